@@ -98,7 +98,7 @@ def test_a_factorisation_that_fills_in_is_abandoned():
     mdp = model(workloads.random_sparse(3000))
     chain = restrict(mdp.rows, mdp.rows.first_pair[:-1].copy(), np.arange(3000))
     assert eliminate(chain, 0.99, 0.0, 1e6) is None
-    assert eliminate(chain, 0.99, 0.1, 1e7).bounds[-1] < 3 * len(chain.successors)
+    assert eliminate(chain, 0.99, 0.1, 1e7).size < 3 * len(chain.successors)
 
 
 def first_value(seed):

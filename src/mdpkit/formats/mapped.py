@@ -128,7 +128,7 @@ def _obstacle(archive: Archive, settings: Mapping[str, Any]) -> str | None:
 def _check_numbers(draft: Draft, own: range, path: Any) -> bool:
     """Raise unless some states' rows can be used as they are; return `Rows.consecutive`."""
     rows, n_states = draft.rows.block(own.start, own.stop), len(draft.states)
-    clean, consecutive = inspect(rows, n_states)
+    clean, consecutive, _ = inspect(rows, n_states)
     if draft.outcome_rewards is not None:
         paid = draft.outcome_rewards[slice(*rows.first_outcome[rows.first_pair[[0, -1]]])]
         clean &= bool(np.isfinite([paid.min(initial=0), paid.max(initial=0)]).all())

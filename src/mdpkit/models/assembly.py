@@ -214,7 +214,7 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
     minimize = flag("minimize", options.get("minimize") or False)
     normalize = flag("normalize", options.get("normalize") or False)
     final_values = np.zeros(n_states)
-    clean, consecutive = inspect(draft.rows, n_states)
+    clean, consecutive, norm = inspect(draft.rows, n_states)
     if infinity_disables and not clean:
         available = draft.rows.rewards != (np.inf if minimize else -np.inf)
         draft = draft if available.all() else draft.keeping_pairs(available)
@@ -222,7 +222,7 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
         draft = _apply_terminal(draft, options["terminal"], final_values)
     if not clean:
         draft = draft.without_zeros()
-        clean, consecutive = inspect(draft.rows, n_states)
+        clean, consecutive, norm = inspect(draft.rows, n_states)
 
     rows, outcome_rewards = draft.rows, draft.outcome_rewards
     probabilities, rewards = rows.probabilities, rows.rewards
@@ -246,7 +246,7 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
     if probabilities is not rows.probabilities or rewards is not rows.rewards:
         rows = make_rows(*rows[:3], probabilities, rewards)
     if consecutive:
-        rows = rows._replace(consecutive=True)
+        rows = rows._replace(consecutive=True, largest_norm=norm)
     return Parts(
         draft.states,
         draft.action_labels,

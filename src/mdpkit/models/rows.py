@@ -37,8 +37,10 @@ class Rows(NamedTuple):
     probabilities: Floats
     rewards: Floats
     first_state: int = 0
-    #: Validation found that every row's successors are consecutive, so they need not be read.
+    #: Validation found that every long row's successors are consecutive, so they need not be read.
     consecutive: bool = False
+    #: No pair has a larger √Σp², but for rounding. It is small where all rows are wide.
+    largest_norm: float = 1.0
 
     @property
     def n_states(self) -> int:
@@ -61,7 +63,7 @@ class Rows(NamedTuple):
     def block(self, start: int, stop: int) -> "Rows":
         """Return a view of states ``start:stop``. Pairs and states keep their numbers."""
         first_pair = self.first_pair[start : stop + 1]
-        return Rows(first_pair, *self[1:5], self.first_state + start, self.consecutive)
+        return Rows(first_pair, *self[1:5], self.first_state + start, *self[6:])
 
     def blocks(self, threads: int) -> list["Rows"]:
         """Split into views of about equal work, for `threads` threads."""
@@ -91,12 +93,17 @@ class Rows(NamedTuple):
 
 
 @inlined
-def read_ahead(rows: Rows, pair: int) -> None:
+def read_ahead(rows: Rows, pair: int, distance: int = 384) -> None:
     """Fetch outcomes some way past a pair's, for a kernel that reads pair after pair."""
-    ahead = rows.first_outcome[np.uint64(pair)] + 256
+    row = np.uint64(pair)
+    ahead = rows.first_outcome[row] + distance
     prefetch(rows.probabilities, ahead)
     if not rows.consecutive:
         prefetch(rows.successors, ahead)
+        if rows.first_outcome[row + np.uint64(1)] - rows.first_outcome[row] > 8:
+            prefetch(rows.probabilities, ahead + 8)
+            prefetch(rows.probabilities, ahead + 16)
+            prefetch(rows.successors, ahead + 16)
 
 
 def frozen(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:

@@ -1,16 +1,16 @@
 """Checking a model's numbers, and rescaling probabilities whose gap from 1 has an explanation."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
-from mdpkit.compiling.prefetch import prefetch
 from mdpkit.errors import ModelError
-from mdpkit.models.rows import LONG_ROW, Flags, Floats, Ints, Rows
+from mdpkit.models.rows import LONG_ROW, Flags, Floats, Ints, Rows, read_ahead
 from mdpkit.threads import get_threads, parallel_map
 
 #: How many faults or rescalings are spelled out.
@@ -41,66 +41,59 @@ def raise_faults(faults: Iterator[str]) -> None:
         raise ModelError(found[0] + more, found)
 
 
-@inlined(reorder=True)
-def _long_sum(probabilities: Floats, start: int, stop: int) -> tuple[float, bool]:
-    total, positive = 0.0, True
-    for k in range(np.uint64(start), np.uint64(stop)):
-        total += probabilities[k]
-        positive &= probabilities[k] > 0
-    return total, positive
-
-
-@inlined
-def _successors_exist(rows: Rows, first: int, last: int, n_states: int) -> tuple[bool, bool]:
-    """Whether the successors of some pairs are in range, and consecutive within each long row."""
-    successors, limit = rows.successors, np.uint32(n_states)
-    begin, end = rows.first_outcome[first], rows.first_outcome[last]
-    consecutive = end - begin > LONG_ROW * (last - first)
-    while consecutive and first < last:
-        start, stop = rows.first_outcome[first], rows.first_outcome[first + 1]
-        lowest = successors[start] if start < stop else np.uint32(0)
-        prefetch(successors, start + 512)
-        strays = np.uint32(0)
-        for k in range(np.uint64(start + 1), np.uint64(stop)):
-            step = np.uint32(successors[k] - successors[k - np.uint64(1)])
-            strays = np.uint32(strays | (step ^ np.uint32(1)))
-        consecutive = strays == 0 and np.int64(lowest) + stop - start <= n_states
-        first, begin = first + 1, stop if consecutive else start
-    exist = True
-    for place in range(np.uint64(begin), np.uint64(end)):
-        exist &= successors[place] < limit
-    return exist, consecutive
-
-
-@kernel
-def _inspect(rows: Rows, n_states: int) -> tuple[bool, bool]:
-    first, last = rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]
-    clean, consecutive = _successors_exist(rows, first, last, n_states)
-    for pair in range(np.uint64(first), np.uint64(last)):
-        start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
-        prefetch(rows.probabilities, start + 256)
-        total, positive = 0.0, True
-        if stop - start > LONG_ROW:
-            total, positive = _long_sum(rows.probabilities, start, stop)
-        else:
-            for k in range(np.uint64(start), np.uint64(stop)):
-                if not rows.probabilities[k] > 0:
-                    return False, False
-                total += rows.probabilities[k]
-        whole = abs(total - 1) <= (stop - start + 2) * 2.0**-53
-        clean &= positive & whole & (abs(rows.rewards[pair]) < np.inf)
-    return clean, consecutive
-
-
-def inspect(rows: Rows, n_states: int) -> tuple[bool, bool]:
-    """Read the rows once, on all cores; return whether they are clean, and `Rows.consecutive`.
+class Findings(NamedTuple):
+    """What one reading of some rows shows; `Rows` describes the last two fields.
 
     Clean rows have finite rewards, successors that exist, and positive probabilities that sum to 1.
     """
+
+    clean: bool
+    consecutive: bool
+    largest_norm: float
+
+
+@inlined(reorder=True)
+def _inspect_long(rows: Rows, start: int, stop: int, n_states: int) -> tuple[float, float, bool]:
+    """Return a row's Σp (NaN if an entry is wrong), its Σp², and whether it is consecutive."""
+    total, squares, positive = 0.0, 0.0, True
+    shift, strays, highest = np.uint32(rows.successors[start] - start), np.uint32(0), np.uint32(0)
+    for k in range(np.uint64(start), np.uint64(stop)):
+        chance, successor = rows.probabilities[k], rows.successors[k]
+        total, squares, positive = total + chance, squares + chance**2, positive & (chance > 0)
+        strays = np.uint32(strays | (successor ^ np.uint32(shift + k)))
+        highest = max(highest, successor)
+    return total if positive and highest < n_states else np.nan, squares, strays == 0
+
+
+@kernel
+def _inspect(rows: Rows, n_states: int) -> tuple[bool, bool, float]:
+    first, last = rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]
+    begin, end = rows.first_outcome[first], rows.first_outcome[last]
+    clean, consecutive, most_squares = True, end - begin > LONG_ROW * (last - first), 0.0
+    for pair in range(np.uint64(first), np.uint64(last)):
+        start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
+        read_ahead(rows, pair)
+        total, squares = 0.0, 1.0
+        if stop - start > LONG_ROW:
+            total, squares, in_step = _inspect_long(rows, start, stop, n_states)
+            consecutive &= in_step
+        else:
+            for k in range(np.uint64(start), np.uint64(stop)):
+                if not rows.probabilities[k] > 0 or rows.successors[k] >= n_states:
+                    return False, False, 1.0
+                total += rows.probabilities[k]
+        most_squares = squares if squares > most_squares else most_squares
+        whole = abs(total - 1) <= (stop - start + 2) * 2.0**-53
+        clean &= whole & (abs(rows.rewards[pair]) < np.inf)
+    return clean, consecutive, math.sqrt(most_squares) if clean and consecutive else 1.0
+
+
+def inspect(rows: Rows, n_states: int) -> Findings:
+    """Read the rows once, on all cores."""
     if len(blocks := rows.blocks(get_threads())) == 1:
-        return _inspect(rows, n_states)
-    clean, consecutive = zip(*parallel_map(lambda b: _inspect(b, n_states), blocks), strict=True)
-    return all(clean), all(consecutive)
+        return Findings(*_inspect(rows, n_states))
+    clean, runs, norms = zip(*parallel_map(lambda b: _inspect(b, n_states), blocks), strict=True)
+    return Findings(all(clean), all(runs), max(norms))
 
 
 @kernel

@@ -9,6 +9,18 @@ from mdpkit.compiling import kernel
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows
 from mdpkit.planning.improvement import settled_q
 from mdpkit.planning.sweeps import prefetch_rows
+from mdpkit.threads import get_threads, parallel_map
+
+Ranks = NDArray[np.uint32]
+
+#: The rank of a state that is left out of a copy.
+_OUTSIDE = 2**32 - 1
+
+#: A move with this share of the chance of leaving a state counts as sure.
+_SURE = 0.9
+
+#: The order is kept until this share of the states have changed their action.
+DRIFT = 0.02
 
 
 @kernel
@@ -46,54 +58,43 @@ def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) ->
 
 
 @kernel
-def _find_likeliest(rows: Rows, choices: Ints, states: Ints, likeliest: NDArray[np.uint32]) -> None:
-    """Note where each of the states most often moves to."""
-    for state in states:
-        likeliest[state], pair, best = state, choices[state], 0.0
-        if pair >= 0:
-            for k in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
-                if rows.probabilities[k] > best and rows.successors[k] != state:
-                    likeliest[state], best = rows.successors[k], rows.probabilities[k]
+def _find_sure_moves(chain: Rows, targets: Ints) -> int:
+    """Note where each state nearly always moves to, if anywhere; count the moves that go back."""
+    back = 0
+    for state in range(len(targets)):
+        target, best, leaving = state, 0.0, 0.0
+        start, stop = chain.first_outcome[state], chain.first_outcome[state + 1]
+        for k in range(np.uint64(start), np.uint64(stop)):
+            chance = chain.probabilities[k] if chain.successors[k] != state else 0.0
+            target, best = (chain.successors[k], chance) if chance > best else (target, best)
+            leaving += chance
+        targets[state] = target if best > _SURE * leaving else state
+        back += targets[state] < state
+    return back
 
 
 @kernel
-def _after_likeliest(
-    likeliest: NDArray[np.uint32], seeds: Ints, placed: Flags, order: Ints
-) -> None:
-    """Order the seeds as given, except that each waits for its most likely successor."""
-    count = 0
-    for seed in seeds:
-        first, state = count, seed
+def _before_targets(targets: Ints, placed: Flags, order: Ints) -> None:
+    """Keep the states in order, except that each comes before its target."""
+    end = len(order)
+    for seed in range(len(order) - 1, -1, -1):
+        count, state = 0, seed
         while not placed[state]:
-            placed[state], order[count] = True, state
-            count += 1
-            state = np.int64(likeliest[state])
-        for k in range((count - first) // 2):
-            order[first + k], order[count - 1 - k] = order[count - 1 - k], order[first + k]
+            placed[state], state, count = True, targets[state], count + 1
+        end, state = end - count, seed
+        for place in range(end, end + count):
+            order[place], state = state, targets[state]
 
 
-class Ordering(NamedTuple):
-    """All states, with successors first as far as may be.
-
-    The first `core` of them are those on or below a cycle. No transition leaves that set, and each
-    later state depends only on itself and on earlier ones.
-    """
-
-    states: Ints
-    core: int
-
-
-def ordering(rows: Rows, choices: Ints, values: Floats) -> Ordering:
-    """Order the states for a policy. Chains flow towards high values, so those come first."""
-    n = len(choices)
-    order, entries = np.empty(n, np.int64), np.zeros(n, np.int32)
-    core = _peel(rows, choices, entries, order)
-    seeds = np.flatnonzero(entries > 0)
-    likeliest = np.empty(n, np.uint32)
-    _find_likeliest(rows, choices, seeds, likeliest)
-    seeds = seeds[np.argsort(-values[seeds])]
-    _after_likeliest(likeliest, seeds, np.zeros(n, bool), order)
-    return Ordering(order, core)
+def _by_value(states: Ints, values: Floats) -> Ints:
+    """Sort states by value, nearly. With its state in a key's last bits, no argsort is needed."""
+    keys, mask = values[states], (1 << len(values).bit_length()) - 1
+    keys -= keys.min()
+    bits = keys.view(np.int64)
+    bits &= ~mask
+    bits |= states
+    bits.sort()
+    return bits & mask
 
 
 @kernel
@@ -104,40 +105,135 @@ def substitute(rows: Rows, discount: float, values: Floats, choices: Ints, order
             values[state] = settled_q(rows, state, choices[state], discount, values)
 
 
+class _Copy(NamedTuple):
+    """Rows that are being written. State s of the model has row ``ranks[s]``."""
+
+    ranks: Ranks
+    starts: Ints
+    successors: Ranks
+    probabilities: Floats
+    rewards: Floats
+
+
 @kernel
-def _copy_rows(
-    rows: Rows,
-    pairs: Ints,
-    ranks: NDArray[np.uint32],
-    starts: Ints,
-    successors: NDArray[np.uint32],
-    probabilities: Floats,
-    rewards: Floats,
-) -> None:
-    for i in range(len(pairs)):
-        if i + 16 < len(pairs):
-            prefetch_rows(rows, pairs[i + 8], pairs[i + 16])
-        starts[i + 1], rewards[i] = starts[i], 0.0
-        if pairs[i] < 0:
+def _lay_out(rows: Rows, choices: Ints, core: Ints, members: Ints, copy: _Copy) -> None:
+    for rank in range(len(core)):
+        copy.ranks[core[rank]] = rank
+    for state in members:
+        pair = choices[state]
+        if pair >= 0:
+            length = rows.first_outcome[pair + 1] - rows.first_outcome[pair]
+            copy.starts[np.int64(copy.ranks[state]) + 1] = length
+    for rank in range(len(core)):
+        copy.starts[rank + 1] += copy.starts[rank]
+
+
+@kernel
+def _write_rows(rows: Rows, choices: Ints, states: Ints, copy: _Copy) -> bool:
+    """Copy the states' rows, padded with zeros; return whether all of them fit."""
+    ranks, starts, successors, probabilities, rewards = copy
+    for i in range(len(states)):
+        if i + 16 < len(states):
+            prefetch_rows(rows, choices[states[i + 8]], choices[states[i + 16]])
+        state = states[i]
+        if choices[state] < 0:
             continue
-        shift, rewards[i] = rows.first_outcome[pairs[i]] - starts[i], rows.rewards[pairs[i]]
-        starts[i + 1] = rows.first_outcome[pairs[i] + 1] - shift
-        for k in range(starts[i], starts[i + 1]):
-            successors[np.uint64(k)] = ranks[rows.successors[np.uint64(k + shift)]]
-            probabilities[np.uint64(k)] = rows.probabilities[np.uint64(k + shift)]
+        rank, pair = ranks[state], np.uint64(choices[state])
+        if rank == _OUTSIDE:
+            return False
+        place, stop = np.uint64(starts[rank]), np.uint64(starts[rank + np.uint32(1)])
+        first, last = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
+        if np.uint64(last - first) > stop - place:
+            return False
+        rewards[rank] = rows.rewards[pair]
+        for k in range(np.uint64(first), np.uint64(last)):
+            successors[place] = successor = ranks[rows.successors[k]]
+            if successor == _OUTSIDE:
+                return False
+            probabilities[place] = rows.probabilities[k]
+            place += np.uint64(1)
+        for k in range(place, stop):
+            successors[k], probabilities[k] = rank, 0.0
+    return True
+
+
+class Chain:
+    """A policy's chain in a good order, which follows changes of the policy and of its rewards.
+
+    Attributes
+    ----------
+    core : ndarray
+        The states on or below a cycle, which no transition leaves. Chains flow towards high
+        values, so these are sorted by value.
+    rows : Rows
+        A row for each state of the core, renumbered. A terminal state's is empty.
+    rest : ndarray
+        The other states. Each depends only on itself, on earlier ones and on the core.
+    drift : int
+        How many actions have changed since the states were ordered.
+    """
+
+    def __init__(self, model: Rows) -> None:
+        # Only the pages that are written take memory, so the rows need not be measured first.
+        room = len(model.successors)
+        self._room = np.empty(room, np.uint32), np.empty(room)
+        self.core = self.rest = self._choices = np.empty(0, np.int64)
+        self.drift, self._rewards = 0, model.rewards
+
+    def _write(self, model: Rows, choices: Ints, states: Ints) -> bool:
+        parts = np.array_split(states, get_threads()) if len(states) > 40_000 else [states]
+        return all(parallel_map(lambda part: _write_rows(model, choices, part, self._copy), parts))
+
+    def hold(self, model: Rows, choices: Ints, core: Ints, members: Ints) -> None:
+        """Copy the rows of a closed set of states, in the order of `core`, over the earlier ones.
+
+        `members` are the same states in the order in which the model is quickest to read.
+        """
+        n, self.core, self._members = len(core), core, members
+        ranks = np.full(len(choices), _OUTSIDE, np.uint32)
+        self._copy = copy = _Copy(ranks, np.zeros(n + 1, np.int64), *self._room, np.zeros(n))
+        _lay_out(model, choices, core, members, copy)
+        self._write(model, choices, members)
+        outcomes = (column[: copy.starts[-1]] for column in self._room)
+        self.rows = make_rows(np.arange(n + 1), copy.starts, *outcomes, copy.rewards)
+
+    def _arrange(self, model: Rows, choices: Ints, values: Floats) -> None:
+        order, entries = np.empty(len(choices), np.int64), np.zeros(len(choices), np.int32)
+        n = _peel(model, choices, entries, order)
+        self.core, self.rest = order[:n], order[n:]
+        if not n:
+            return
+        members = np.flatnonzero(entries > 0)
+        self.hold(model, choices, _by_value(members, values), members)
+        # Round a cycle of sure moves the values rise and fall, and say nothing of the flow.
+        if _find_sure_moves(self.rows, targets := np.empty(n, np.int64)) > n / 100:
+            _before_targets(targets, np.zeros(n, bool), order[:n])
+            self.hold(model, choices, self.core[order[:n]], members)
+
+    def follow(self, model: Rows, choices: Ints, values: Floats) -> bool:
+        """Become the chain of a policy; return whether the order is as it was."""
+        kept = len(self.core) > 0 and len(self._choices) > 0
+        if kept:
+            changed = choices != self._choices
+            self.drift += int(np.count_nonzero(changed))
+            if model.rewards is not self._rewards:
+                changed[self.core] = True
+            kept = self.drift <= DRIFT * len(self.core) and self._write(
+                model, choices, np.flatnonzero(changed)
+            )
+        if not kept:
+            self.drift = 0
+            self._arrange(model, choices, values)
+        self._choices, self._rewards = choices.copy(), model.rewards
+        return kept
+
+    def order(self) -> Ints:
+        """Return all states, with successors first as far as may be."""
+        return np.append(self.core[::-1], self.rest)
 
 
 def restrict(rows: Rows, choices: Ints, states: Ints) -> Rows:
-    """Copy the chosen rows of a closed set of states, renumbered in the given order.
-
-    Each state gets exactly one row. A terminal state's is empty.
-    """
-    n, room = len(states), len(rows.successors)
-    ranks = np.empty(len(choices), np.uint32)
-    ranks[states] = np.arange(n)
-    # Only the pages that are written take memory, so the rows need not be measured first.
-    successors, probabilities = np.empty(room, np.uint32), np.empty(room)
-    starts, rewards = np.zeros(n + 1, np.int64), np.empty(n)
-    _copy_rows(rows, choices[states], ranks, starts, successors, probabilities, rewards)
-    size = starts[-1]
-    return make_rows(np.arange(n + 1), starts, successors[:size], probabilities[:size], rewards)
+    """Return the chosen rows of a closed set of states, renumbered in the given order."""
+    chain = Chain(rows)
+    chain.hold(rows, choices, states, states)
+    return chain.rows

@@ -12,9 +12,8 @@ from mdpkit.planning.iterative import IterativeSolver, sweeper_for
 from mdpkit.planning.properness import can_stop
 from mdpkit.planning.residuals import UNDERFLOW
 from mdpkit.planning.stopping import EXACT_STATES, Answer, Goal, Problem, scale_of
-from mdpkit.planning.sweeps import EPSILON, Change, Sweeper
+from mdpkit.planning.sweeps import EPSILON, Change, Sweeper, over_pairs
 from mdpkit.planning.tiny import TINY_STATES, solve_tiny
-from mdpkit.threads import get_threads, parallel_map
 
 #: Up to this many states, exact evaluation is also the quickest way to search.
 _DIRECT_STATES = 150
@@ -38,16 +37,15 @@ def _own_pairs(problem: Problem, choices: Ints) -> Ints:
 def _first_guess(
     problem: Problem, values: Floats | None, choices: Ints | None
 ) -> tuple[Floats, Ints]:
-    """Return arrays to work in: the guesses given, or else zeros and the best immediate rewards."""
-    rows = problem.rows
+    """Return arrays to work in: the guesses given, or else the best immediate rewards."""
+    rows, myopic = problem.rows, problem.final_values.copy()
     if choices is None:
         found = np.empty(rows.n_states, np.int64)
-        parts = rows.blocks(get_threads()) if len(rows.rewards) > 500_000 else [rows]
-        parallel_map(lambda block: choose_myopically(block, found), parts)
+        over_pairs(lambda block: choose_myopically(block, myopic, found), rows)
     else:
         found = _own_pairs(problem, choices)
     if values is None:
-        return problem.final_values.copy(), found
+        return myopic, found
     values = np.where(found < 0, problem.final_values, values)
     if choices is None:
         Sweeper(problem).backup(values, np.empty(len(values)), found)

@@ -4,22 +4,26 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.models.rows import Floats, Ints, Rows, read_ahead
+from mdpkit.planning.stopping import Problem
 from mdpkit.planning.sweeps import EPSILON, prefetch_rows, q_value
+from mdpkit.threads import parallel_map
 
 #: How many actions past the best so far `climb` looks.
 REACH = 2
 
 
 @kernel
-def choose_myopically(rows: Rows, choices: Ints) -> None:
-    """Give each state its pair with the best immediate reward, which reads no transitions."""
+def choose_myopically(rows: Rows, values: Floats, choices: Ints) -> None:
+    """Give each state its best immediate reward, and that pair. This reads no transitions."""
     for i in range(len(rows.first_pair) - 1):
         choice, best = -1, -np.inf
         for pair in range(rows.first_pair[i], rows.first_pair[i + 1]):
             reward = rows.rewards[np.uint64(pair)]
             choice, best = (pair, reward) if reward > best else (choice, best)
         choices[rows.first_state + i] = choice
+        if choice >= 0:
+            values[rows.first_state + i] = best
 
 
 @inlined
@@ -38,18 +42,18 @@ def settled_q(rows: Rows, state: int, pair: int, discount: float, values: Floats
 
 
 @kernel
-def relax(
-    rows: Rows, discount: float, values: Floats, choices: Ints, worth: float, order: Ints, step: int
+def _relax(
+    rows: Rows,
+    discount: float,
+    values: Floats,
+    choices: Ints,
+    worth: float,
+    order: Ints,
+    places: tuple[int, int, int],
 ) -> int:
-    """A Gauss-Seidel backup, forwards (`step` 1) or backwards (−1).
-
-    It goes through `order`, or through the states as numbered if that is empty. Returns how many
-    states gained more than `worth` by changing their pair.
-    """
-    switched, n = 0, len(values)
-    for i in range(n):
-        state = place = i if step > 0 else n - 1 - i
-        if i + 12 < len(order):
+    switched, step = 0, places[2]
+    for place in range(*places):
+        if 12 <= place < len(order) - 12:
             prefetch(rows.first_pair, order[place + 12 * step])
             prefetch(choices, order[place + 12 * step])
             soon, later = order[place + 4 * step], order[place + 8 * step]
@@ -66,6 +70,29 @@ def relax(
                 choices[state] = choice
                 switched += best - kept > worth
             values[state] = best
+    return switched
+
+
+def relax(problem: Problem, values: Floats, choices: Ints, worth: float, order: Ints) -> int:
+    """Gauss-Seidel backups there and back: through `order`, or as numbered if that is empty.
+
+    Returns how many states gained more than `worth` by changing their pair on the way back. The
+    halves of a large model are swept side by side, each seeing the other as it was.
+    """
+    rows, n = problem.rows, len(values)
+
+    def sweep(part: tuple[Floats, int, int]) -> int:
+        own, start, stop = part
+        arguments = rows, problem.discount, own, choices, worth, order
+        _relax(*arguments, (start, stop, 1))
+        return _relax(*arguments, (stop - 1, start - 1, -1))
+
+    if len(rows.blocks(2)) == 1:
+        return sweep((values, 0, n))
+    other, middle = values.copy(), n // 2
+    switched = sum(parallel_map(sweep, [(values, 0, middle), (other, middle, n)]))
+    second = order[middle:] if len(order) else slice(middle, n)
+    values[second] = other[second]
     return switched
 
 
@@ -101,6 +128,8 @@ def climb(rows: Rows, discount: float, values: Floats, choices: Ints) -> tuple[f
                     rows.first_pair[i] <= pair < rows.first_pair[i + 1]
                     and abs(pair - choice) <= REACH
                 ):
+                    if abs(pair - choices[state]) > REACH:
+                        read_ahead(rows, pair, step * 128)
                     q = q_value(rows, pair, discount, values)
                     choice, best = (pair, q) if q > best else (choice, best)
                     pair += step

@@ -13,9 +13,10 @@ import numpy as np
 from mdpkit import progress
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.certificate import span_bound
-from mdpkit.planning.improvement import climb, neighbourly_order, relax
+from mdpkit.planning.improvement import climb
 from mdpkit.planning.ordered import OrderedEvaluator
 from mdpkit.planning.properness import keep_stopping
+from mdpkit.planning.spreading import Spreader
 from mdpkit.planning.stopping import Goal, Keep, Problem
 from mdpkit.planning.sweeps import EPSILON, Change, SkippingSweeper, Sweeper
 
@@ -28,8 +29,6 @@ PATIENCE = 60
 
 #: The search ends after this many backups that neither cut the residual nor raise the values.
 MOST_STALLS = 20
-
-AS_NUMBERED = np.empty(0, np.int64)
 
 
 def sweeper_for(problem: Problem) -> Sweeper:
@@ -51,8 +50,8 @@ class IterativeSolver:
         self.goal = goal
         self._mixes_fast = problem.discount < 1
         self._many_actions = len(problem.rows.rewards) > 24 * problem.rows.n_states
-        self._ordered = OrderedEvaluator(goal)
-        self._sweep_order = AS_NUMBERED
+        self._ordered = OrderedEvaluator(problem.rows, goal)
+        self._spreader = Spreader(self._ordered)
 
     def _sweep_policy(self, sweeper: Sweeper, values: Floats, choices: Ints, slack: float) -> None:
         """Sweep until the residual's span is under `slack`, or that looks too slow."""
@@ -81,19 +80,6 @@ class IterativeSolver:
             return slack
         return self._ordered.evaluate(sweeper.problem, values, choices, slack, finest)
 
-    def _spread(self, problem: Problem, values: Floats, choices: Ints, worth: float) -> None:
-        """Carry news of better routes across the model, while many states keep switching."""
-        arguments = problem.rows, problem.discount, values, choices, worth
-        if self._ordered.evaluations > 12:
-            # A better route invades the present one from its far end.
-            relax(*arguments, self._ordered.order, -1)
-        if self._ordered.evaluations > 20 and self._sweep_order is AS_NUMBERED:
-            self._sweep_order = neighbourly_order(problem.rows)
-        for _ in range(6):
-            relax(*arguments, self._sweep_order, 1)
-            if relax(*arguments, self._sweep_order, -1) < len(values) / 500:
-                break
-
     def _advance(
         self,
         sweeper: Sweeper,
@@ -107,10 +93,10 @@ class IterativeSolver:
         """Improve the policy by means that are cheaper than a backup, and evaluate it."""
         problem = sweeper.problem
         if lagging and not self._mixes_fast and not self._many_actions:
-            self._spread(problem, values, choices, slack / 2)
+            self._spreader.spread(sweeper, values, choices, 5 * slack)
         keep_stopping(problem, choices, proper)
         slack = self._evaluate(sweeper, values, choices, slack, finest)
-        for _ in range(30 if self._many_actions else 0):
+        for _ in range(50 if self._many_actions else 0):
             gain = sweeper.sweep(climb, values, choices).most
             keep_stopping(problem, choices, proper)
             if (not gain > finest and slack <= finest) or self.goal.exhausted():
@@ -131,10 +117,11 @@ class IterativeSolver:
         """
         problem, goal, spare = sweeper.problem, self.goal, np.empty(len(values))
         proper = choices.copy() if problem.discount == 1 else choices
-        change = sweeper.follow(values, spare, choices)
-        values, spare, residual = spare, values, _residual(problem, change)
         least_residual, highest, stalls, fall = math.inf, -math.inf, 0, 1.0
-        backups_suffice = self._mixes_fast and not self._many_actions
+        backups_suffice, residual = self._mixes_fast and not self._many_actions, math.inf
+        if not backups_suffice:
+            change = sweeper.follow(values, spare, choices)
+            values, spare, residual = spare, values, _residual(problem, change)
         while True:
             evaluated = proper.copy() if problem.discount == 1 else None
             if not backups_suffice:
@@ -160,12 +147,15 @@ class IterativeSolver:
                 keep_stopping(problem, choices, proper)
                 return values, choices, change
             backups_suffice = backups_suffice and residual < least_residual / 2
-            level = float(values.mean())
-            # On a loop that gains by a hair, values creep up while the proper policy stays put.
-            stuck = evaluated is not None and np.array_equal(evaluated, proper)
-            stalled = stuck or self._ordered.failed or level <= highest + floor
-            stalls = 0 if residual < 0.9 * least_residual else stalls + stalled
-            least_residual, highest = min(least_residual, residual), level
+            if residual < 0.9 * least_residual:
+                stalls = 0
+            else:
+                level = float(values.mean())
+                # On a loop that gains by a hair, values creep up while the proper policy stays put.
+                stuck = evaluated is not None and np.array_equal(evaluated, proper)
+                stalls += stuck or self._ordered.failed or level <= highest + floor
+                highest = level
+            least_residual = min(least_residual, residual)
 
     def evaluate(self, problem: Problem, values: Floats, choices: Ints, slack: float) -> Floats:
         """Return values whose residual under the policy is within about `slack`."""

@@ -31,32 +31,53 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel(reorder=True)
-def _project(images: Floats, last: int, column: Floats, residual: Floats) -> float:
-    """Orthonormalise ``images[last]`` and remove it from the residual; return how much was there.
+@inlined(reorder=True)
+def _subtract(target: Floats, amount: float, part: Floats, following: Floats) -> float:
+    """Take `amount` times `part` from `target`, and return its product with `following`."""
+    total = 0.0
+    for k in range(len(target)):
+        target[k] = left = target[k] - amount * part[k]
+        total += left * following[k]
+    return total
 
-    `column` gets the image's coefficients. One that is not new is set to zero.
+
+@kernel(reorder=True)
+def _project(
+    images: Floats, last: int, column: Floats, squares: Floats, residual: Floats, slack: float
+) -> tuple[float, float, int]:
+    """Make ``images[last]`` orthogonal to the others, and remove it from the residual.
+
+    `column` gets the image's coefficients, and `squares` its squared length. Returns how much of it
+    was removed, which is 0 if it is not new, the residual's norm, and the entries above `slack`.
     """
     image = images[last]
-    size = math.sqrt(_dot(image, image))
+    product, removed, square = _dot(images[0], image), 0.0, 0.0
     for j in range(last):
-        other = images[j]
-        column[j] = overlap = _dot(other, image)
-        for k in range(len(image)):
-            image[k] -= overlap * other[k]
-    length = math.sqrt(_dot(image, image))
-    if not length > 1e-12 * size:
-        for k in range(len(image)):
-            image[k] = 0
-        for j in range(last):
-            column[j] = 0
-        column[last] = 1
-        return 0.0
-    column[last], share = length, _dot(image, residual) / length
+        column[j] = product / squares[j]
+        removed += column[j] * product
+        product = _subtract(image, column[j], images[j], images[j + 1])
+    product = 0.0
     for k in range(len(image)):
-        image[k] *= 1 / length
-        residual[k] -= share * image[k]
-    return share
+        square += image[k] * image[k]
+        product += image[k] * residual[k]
+    squares[last], norm, above = square, 0.0, 0
+    share = product / square if square > 1e-24 * removed else 0.0
+    for k in range(len(image)):
+        residual[k] = left = residual[k] - share * image[k]
+        norm += left * left
+        above += abs(left) > slack
+    return share, math.sqrt(norm), above
+
+
+@kernel
+def _combine(directions: Floats, triangle: Floats, shares: Floats, x: Floats) -> None:
+    """Add to `x` the mixture of directions whose image is that of the orthogonal ones' `shares`."""
+    for j in range(len(shares) - 1, -1, -1):
+        share, direction = shares[j], directions[j]
+        for i in range(j):
+            shares[i] -= triangle[j, i] * share
+        for k in range(len(x)):
+            x[k] += share * direction[k]
 
 
 class Krylov:
@@ -77,29 +98,27 @@ class Krylov:
         if len(self._space) < 2 * rank * n:
             self._space = np.empty(2 * rank * n)
         directions, images = self._space[: 2 * rank * n].reshape(2, rank, n)
-        residual, triangle, shares = right / scale, np.zeros((rank, rank)), np.zeros(rank)
+        residual, triangle = right / scale, np.empty((rank, rank))
+        shares, squares = np.empty((2, rank))
         first_norm = norm = math.sqrt(np.einsum("i,i", residual, residual))
         # Raising all values alike is the slowest direction, so it is searched first.
         directions[0] = chain.first_outcome[1:] > chain.first_outcome[:-1]
+        used, source = 0, residual
         for step in range(rank):
             if step:
-                stalled = step > 1 and 0 < abs(shares[step - 1]) < 0.3 * norm
-                solve_factored(factors, images[step - 1] if stalled else residual, directions[step])
-            _apply(chain, discount, directions[step], images[step])
-            shares[step] = _project(images, step, triangle[step], residual)
-            norm = math.sqrt(np.einsum("i,i", residual, residual))
-            near = norm <= slack / scale * math.sqrt(n)
-            if (step and not shares[step]) or (near and np.abs(residual).max() <= slack / scale):
+                solve_factored(factors, source, directions[used])
+            _apply(chain, discount, directions[used], images[used])
+            shares[used], norm, above = _project(
+                images, used, triangle[used], squares, residual, slack / scale
+            )
+            gained = abs(shares[used]) * math.sqrt(squares[used])
+            if step and 0 < gained < 0.3 * norm:
+                source = images[used] / math.sqrt(squares[used])
+            else:
+                source = residual
+            used += gained > 0
+            if step and not (above and gained > 0):
                 break
-        mixture = np.zeros(step + 1)
-        for j in range(step, -1, -1):
-            mixture[j] = (shares[j] - triangle[j + 1 : step + 1, j] @ mixture[j + 1 :]) / triangle[
-                j, j
-            ]
-        used = np.flatnonzero(mixture)
-        stop = used[-1] + 1 if len(used) else 0
-        return (
-            np.einsum("i,ij->j", scale * mixture[:stop], directions[:stop]),
-            norm / first_norm,
-            step,
-        )
+        x = np.zeros(n)
+        _combine(directions, triangle, scale * shares[:used], x)
+        return x, norm / first_norm, step

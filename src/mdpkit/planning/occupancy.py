@@ -10,11 +10,10 @@ from functools import partial
 import numpy as np
 
 from mdpkit import progress
-from mdpkit.compiling import kernel
 from mdpkit.models.rows import Flags, Floats, Rows
-from mdpkit.planning.chain import ordering, restrict
+from mdpkit.planning.chain import Chain, restrict
 from mdpkit.planning.components import Components, end_components
-from mdpkit.planning.elimination import Factors, eliminate
+from mdpkit.planning.elimination import Factors, eliminate, solve_transposed
 from mdpkit.planning.graphs import Graph
 from mdpkit.planning.quotient import keep_only
 from mdpkit.planning.steering import first_guess
@@ -23,29 +22,18 @@ from mdpkit.planning.sweeps import EPSILON
 from mdpkit.planning.total import Reduction
 
 
-@kernel
-def _solve_transposed(factors: Factors, x: Floats) -> None:
-    """Replace x by the solution y of (LU)ᵀy = x."""
-    bounds, columns, weights, visits = factors
-    for i in range(len(x)):
-        for k in range(bounds[2 * i + 1], bounds[2 * i + 2]):
-            x[columns[k]] += weights[k] * x[i]
-    for i in range(len(x) - 1, -1, -1):
-        x[i] *= visits[i]
-        for k in range(bounds[2 * i], bounds[2 * i + 1]):
-            x[columns[k]] += weights[k] * x[i]
-
-
 def _guides(problem: Problem) -> Iterator[Callable[[Floats], Floats]]:
     """Yield ever better rough solvers of x = b + γPᵀx, while they fit a budget."""
     graph = Graph(problem.rows)
     choices = np.where(graph.terminal, -1, problem.rows.first_pair[:-1])
-    order = ordering(problem.rows, choices, first_guess(problem, graph)[0]).states
+    arranged = Chain(problem.rows)
+    arranged.follow(problem.rows, choices, first_guess(problem, graph)[0])
+    order = arranged.order()
     chain = restrict(problem.rows, choices, order)
 
     def solve(factors: Factors, right: Floats) -> Floats:
         x, solution = right[order], np.empty(graph.n)
-        _solve_transposed(factors, x)
+        solve_transposed(factors, x)
         solution[order] = x
         return solution
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.chain import ordering, restrict, substitute
+from mdpkit.planning.chain import Chain, substitute
 from mdpkit.planning.elimination import Factors, eliminate
 from mdpkit.planning.krylov import Krylov
 from mdpkit.planning.residuals import residuals
@@ -29,23 +29,28 @@ class OrderedEvaluator:
     fixed multiple of the chain's size, so that no factorisation can fill the memory.
     """
 
-    def __init__(self, goal: Goal) -> None:
-        self.goal = goal
-        self.order = np.empty(0, np.int64)
+    def __init__(self, rows: Rows, goal: Goal) -> None:
+        self.goal, self.chain = goal, Chain(rows)
         self.evaluations, self.failed = 0, False
         self._threshold, self._least_threshold = THRESHOLD, 0.0
         self._krylov = Krylov(STEPS)
+        # Factors only guide the steps, so those of a similar policy serve until they prove slow.
+        self._factors: Factors | None = None
+        self._outdated, self._drift = True, 0
 
     def _factorise(self, chain: Rows, discount: float) -> Factors:
-        budget = 2e7 + 100 * (len(chain.successors) + chain.n_states)
-        while not (factors := eliminate(chain, discount, self._threshold, budget)):
+        budget, spare = 2e7 + 100 * (len(chain.successors) + chain.n_states), self._factors
+        if spare and not self._outdated:
+            return spare
+        while not (factors := eliminate(chain, discount, self._threshold, budget, spare)):
             self._threshold = self._least_threshold = 4 * self._threshold
             budget *= 4 if self._threshold > 1 else 1
+        self._factors, self._outdated, self._drift = factors, False, self.chain.drift
         return factors
 
     def _rebalance(self, chain: Rows, factors: Factors, steps: int, fall: float) -> bool:
         """Shift work between elimination and steps; return whether to factorise again now."""
-        fill = factors.bounds[-1] / (len(chain.successors) + 1)
+        fill = 0.85 * factors.size / (len(chain.successors) + 1)
         if steps == self._krylov.most_steps and fall > 0.15:
             if self._threshold / 4 > self._least_threshold:
                 self._threshold /= 4
@@ -55,19 +60,19 @@ class OrderedEvaluator:
             self._threshold = min(2 * self._threshold, 0.3)
         elif steps > 8 * fill and chain.n_states >= SMALL_CORE:
             self._threshold = max(self._threshold / 2, self._least_threshold, 1e-12)
-        return False
+        return steps == self._krylov.most_steps and self.chain.drift > self._drift
 
     def _solve_chain(self, chain: Rows, discount: float, x: Floats, slack: float) -> bool:
         """Improve `x` until its residual is under `slack` or stops falling; say if it got there."""
         terminal = chain.first_outcome[1:] == chain.first_outcome[:-1]
-        factors, failures, previous = None, 0, math.inf
+        failures, previous = 0, math.inf
         while failures < 5 and not self.goal.exhausted():
             residual = residuals(Problem(chain, discount, x), x)[0]
             residual[terminal] = 0
             largest, floor = float(np.abs(residual).max()), EPSILON * float(np.abs(x).max())
             if not largest > max(slack, 2 * floor) or 1e3 * floor > largest > previous / 2:
                 return largest <= max(slack, 16 * floor)
-            factors, previous = factors or self._factorise(chain, discount), largest
+            factors, previous = self._factorise(chain, discount), largest
             wanted = max(slack, floor, 1e-11 * largest)
             correction, fall, steps = self._krylov.solve(chain, discount, factors, residual, wanted)
             if np.isfinite(fall) and np.isfinite(correction).all():
@@ -75,8 +80,8 @@ class OrderedEvaluator:
             else:
                 fall = 1.0
             reached = fall < 1 and steps < self._krylov.most_steps
-            if self._rebalance(chain, factors, steps if reached else self._krylov.most_steps, fall):
-                factors = None
+            steps = steps if reached else self._krylov.most_steps
+            self._outdated = self._rebalance(chain, factors, steps, fall)
             if reached and wanted == slack:
                 return True
             failures += fall > 0.5
@@ -86,17 +91,14 @@ class OrderedEvaluator:
         self, problem: Problem, values: Floats, choices: Ints, slack: float, finest: float
     ) -> float:
         """Bring the policy's residual to about `slack`, or `finest` if that is cheap; say which."""
-        rows = problem.rows
+        chain, discount = self.chain, problem.discount
         self.evaluations, self.failed = self.evaluations + 1, False
-        self.order, n_core = ordering(rows, choices, values)
-        if n_core < max(len(values) / 20, SMALL_CORE):
+        self._outdated |= not chain.follow(problem.rows, choices, values)
+        if len(chain.core) < max(len(values) / 20, SMALL_CORE):
             slack = finest
-        if n_core:
-            core = self.order[:n_core]
-            x = values[core]
-            self.failed = not self._solve_chain(
-                restrict(rows, choices, core), problem.discount, x, slack
-            )
-            values[core] = x
-        substitute(rows, problem.discount, values, choices, self.order[n_core:])
+        if len(chain.core):
+            x = values[chain.core]
+            self.failed = not self._solve_chain(chain.rows, discount, x, slack)
+            values[chain.core] = x
+        substitute(problem.rows, discount, values, choices, chain.rest)
         return slack

@@ -27,16 +27,16 @@ def allowance(outcomes: int) -> float:
 
 
 @inlined(reorder=True)
-def _vectorised_sum(rows: Rows, start: int, stop: int, values: Floats) -> float:
-    total = 0.0
-    if rows.consecutive:
-        lowest = np.int64(rows.successors[np.uint64(start)])
-        for j in range(stop - start):
-            total += rows.probabilities[np.uint64(start + j)] * values[np.uint64(lowest + j)]
-    else:
-        for k in range(np.uint64(start), np.uint64(stop)):
-            total += rows.probabilities[k] * values[rows.successors[k]]
+def _consecutive_sum(rows: Rows, start: int, stop: int, values: Floats) -> float:
+    total, lowest = 0.0, np.int64(rows.successors[np.uint64(start)])
+    for j in range(stop - start):
+        total += rows.probabilities[np.uint64(start + j)] * values[np.uint64(lowest + j)]
     return total
+
+
+@inlined
+def _term(rows: Rows, outcome: int, values: Floats) -> float:
+    return rows.probabilities[np.uint64(outcome)] * values[rows.successors[np.uint64(outcome)]]
 
 
 @inlined
@@ -45,9 +45,15 @@ def expected(rows: Rows, pair: int, values: Floats) -> float:
     total, row = 0.0, np.uint64(pair)
     start, stop = rows.first_outcome[row], rows.first_outcome[row + np.uint64(1)]
     if stop - start > LONG_ROW:
-        return _vectorised_sum(rows, start, stop, values)
-    for k in range(np.uint64(start), np.uint64(stop)):
-        total += rows.probabilities[k] * values[rows.successors[k]]
+        if rows.consecutive:
+            return _consecutive_sum(rows, start, stop, values)
+        # Adding four at a time is quicker than the processor's vector gathers.
+        while start + 4 <= stop:
+            first = _term(rows, start, values) + _term(rows, start + 1, values)
+            total += first + (_term(rows, start + 2, values) + _term(rows, start + 3, values))
+            start += 4
+    for k in range(start, stop):
+        total += _term(rows, k, values)
     return total
 
 
@@ -177,10 +183,16 @@ def _largest_allowance(rows: Rows) -> float:
     return allowance(longest)
 
 
+def over_pairs(function: Callable[[Rows], Any], rows: Rows) -> list[Any]:
+    """Apply a function that reads pairs but no outcomes, on all cores if there are many."""
+    many = len(rows.rewards) > 500_000
+    return parallel_map(function, rows.blocks(get_threads()) if many else [rows])
+
+
 NO_CEILINGS = np.empty(0)
 
 #: Seconds of work that outweigh a hand-off to other threads. Results are the same either way.
-_WORTH_SHARING = 3e-4
+_WORTH_SHARING = 1.5e-4
 
 
 class Sweeper:
@@ -191,8 +203,7 @@ class Sweeper:
         self.blocks = problem.rows.blocks(get_threads())
         self._seconds: dict[Any, float] = {}
         #: The relative error of any one backup.
-        parts = self.blocks if len(problem.rows.rewards) > 500_000 else [problem.rows]
-        self.allowance = max(parallel_map(_largest_allowance, parts))
+        self.allowance = max(over_pairs(_largest_allowance, problem.rows))
 
     def sweep(self, step: Callable[..., Any], *arguments: Any) -> Change:
         """Run a kernel over every state, on all cores unless it was too quick last time to pay."""
@@ -214,6 +225,25 @@ class Sweeper:
         return self.sweep(follow, values, new_values, choices)
 
 
+@kernel
+def _largest_rise(old: Floats, new: Floats, norm: float) -> tuple[float, float]:
+    """Bound Σ p·(new − old) over distributions with ‖p‖₂ ≤ `norm`; also return the largest |new|.
+
+    For any c the sum is at most c + ‖p‖₂·‖(new − old − c)₊‖₂, by the Cauchy-Schwarz inequality.
+    """
+    change, mean = (np.inf, -np.inf, 0.0), 0.0
+    for state in range(len(new)):
+        change, mean = _widen(change, old[state], new[state]), mean + (new[state] - old[state])
+    mean, most, size = mean / len(new), change[1], change[2]
+    if not (norm < 0.5 and most > mean):
+        return most, size
+    squares = 0.0
+    for state in range(len(new)):
+        squares += (max(new[state] - old[state] - mean, 0.0) / (most - mean)) ** 2
+    share = norm * math.sqrt(squares) * (1 + 1e-5)
+    return mean + share * (most - mean) if share < 1 and mean > -np.inf else most, size
+
+
 class SkippingSweeper(Sweeper):
     """Also remembers a ceiling on each pair's Q, and does not read pairs that cannot win yet.
 
@@ -228,9 +258,8 @@ class SkippingSweeper(Sweeper):
         self._size = 0.0
 
     def backup(self, values: Floats, new_values: Floats, choices: Ints) -> Change:
-        size = max(float(values.max()), -float(values.min()))
-        np.subtract(values, self._seen, out=self._seen)
-        self._rise += self.problem.discount * float(self._seen.max())
+        most, size = _largest_rise(self._seen, values, self.problem.rows.largest_norm)
+        self._rise += self.problem.discount * most
         self._rise += 4 * self.allowance * (self._size + size + abs(self._rise))
         self._seen[:], self._size = values, size
         rise = self._rise if math.isfinite(self._rise) else math.inf
