@@ -19,6 +19,9 @@ _OUTSIDE = 2**32 - 1
 #: A move with this share of the chance of leaving a state counts as sure.
 _SURE = 0.9
 
+#: Where nearly all moves change a state's number by at most this, the numbering is the best order.
+_BAND = 16
+
 #: The order is kept until this share of the states have changed their action.
 DRIFT = 0.02
 
@@ -84,6 +87,20 @@ def _before_targets(targets: Ints, placed: Flags, order: Ints) -> None:
         end, state = end - count, seed
         for place in range(end, end + count):
             order[place], state = state, targets[state]
+
+
+@kernel
+def _far_share(rows: Rows, choices: Ints, states: Ints) -> float:
+    """The chance of leaving the band about a state's number, in the mean over a sample of states."""
+    total, stride = 0.0, len(states) // 500 + 1
+    for place in range(stride // 2, len(states), stride):
+        state = states[place]
+        pair = choices[state]
+        if pair >= 0:
+            for k in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+                far = abs(np.int64(rows.successors[k]) - state) > _BAND
+                total += rows.probabilities[k] * far
+    return total * stride / len(states)
 
 
 def _by_value(states: Ints, values: Floats) -> Ints:
@@ -164,7 +181,7 @@ class Chain:
     ----------
     core : ndarray
         The states on or below a cycle, which no transition leaves. Chains flow towards high
-        values, so these are sorted by value.
+        values, so these are sorted by value, unless the model is banded as it is numbered.
     rows : Rows
         A row for each state of the core, renumbered. A terminal state's is empty.
     rest : ndarray
@@ -204,6 +221,9 @@ class Chain:
         if not n:
             return
         members = np.flatnonzero(entries > 0)
+        if _far_share(model, choices, members) < 0.01:
+            self.hold(model, choices, members, members)
+            return
         self.hold(model, choices, _by_value(members, values), members)
         # Round a cycle of sure moves the values rise and fall, and say nothing of the flow.
         if _find_sure_moves(self.rows, targets := np.empty(n, np.int64)) > n / 100:
