@@ -93,6 +93,16 @@ class Rows(NamedTuple):
 
 
 @inlined
+def outcomes_of(rows: Rows, pair: int) -> range:
+    """The places of a pair's outcomes; none for −1."""
+    start, stop = (
+        rows.first_outcome[np.uint64(max(pair, 0))],
+        rows.first_outcome[np.uint64(pair + 1)],
+    )
+    return range(np.uint64(start), np.uint64(stop))
+
+
+@inlined
 def read_ahead(rows: Rows, pair: int, distance: int = 384) -> None:
     """Fetch outcomes some way past a pair's, for a kernel that reads pair after pair."""
     row = np.uint64(pair)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, outcomes_of
 from mdpkit.planning.improvement import settled_q
-from mdpkit.planning.sweeps import prefetch_rows
+from mdpkit.planning.sweeps import prefetch_chosen, prefetch_rows
 from mdpkit.threads import get_threads, parallel_map
 
 Ranks = NDArray[np.uint32]
@@ -33,30 +33,28 @@ def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) ->
     Each comes after its successors (Kahn 1962). `entries` is left positive at the other states.
     """
     n = len(choices)
+    scattered = len(rows.successors) > 16 * n
     for state in range(n):
-        pair = choices[state]
-        if pair >= 0:
-            for k in range(
-                np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + 1])
-            ):
-                entries[rows.successors[k]] += rows.successors[k] != state
+        if scattered and state + 16 < n:
+            prefetch_rows(rows, choices[np.uint64(state + 8)], choices[np.uint64(state + 16)])
+        for k in outcomes_of(rows, choices[state]):
+            entries[rows.successors[k]] += rows.successors[k] != state
     start = done = n
     for seed in range(n):
         if entries[seed] == 0:
             start -= 1
             order[start], entries[seed] = seed, -1
-        while done > start:
+        # A short queue keeps to one part of memory, and lets rows be fetched ahead.
+        while done - start > (32 if seed < n - 1 else 0):
             done -= 1
-            pair = choices[order[done]]
-            if pair >= 0:
-                for k in range(
-                    np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + 1])
-                ):
-                    successor = rows.successors[k]
-                    entries[successor] -= 1
-                    if entries[successor] == 0 and successor < seed:
-                        start -= 1
-                        order[start], entries[successor] = successor, -1
+            if scattered and done - start >= 24:
+                prefetch_chosen(rows, choices, order, done, -1)
+            for k in outcomes_of(rows, choices[np.uint64(order[np.uint64(done)])]):
+                successor = rows.successors[k]
+                entries[successor] -= 1
+                if entries[successor] == 0 and successor <= seed:
+                    start -= 1
+                    order[start], entries[successor] = successor, -1
     return start
 
 
@@ -91,15 +89,12 @@ def _before_targets(targets: Ints, placed: Flags, order: Ints) -> None:
 
 @kernel
 def _far_share(rows: Rows, choices: Ints, states: Ints) -> float:
-    """The chance of leaving the band about a state's number, in the mean over a sample of states."""
+    """The chance of leaving the band about a state's number, averaged over a sample."""
     total, stride = 0.0, len(states) // 500 + 1
     for place in range(stride // 2, len(states), stride):
         state = states[place]
-        pair = choices[state]
-        if pair >= 0:
-            for k in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
-                far = abs(np.int64(rows.successors[k]) - state) > _BAND
-                total += rows.probabilities[k] * far
+        for k in outcomes_of(rows, choices[state]):
+            total += rows.probabilities[k] * (abs(np.int64(rows.successors[k]) - state) > _BAND)
     return total * stride / len(states)
 
 
@@ -117,7 +112,10 @@ def _by_value(states: Ints, values: Floats) -> Ints:
 @kernel
 def substitute(rows: Rows, discount: float, values: Floats, choices: Ints, order: Ints) -> None:
     """Give each state in turn its value under the policy, from the values of its successors."""
-    for state in order:
+    for place in range(len(order)):
+        if place + 24 < len(order):
+            prefetch_chosen(rows, choices, order, place, 1)
+        state = order[place]
         if choices[state] >= 0:
             values[state] = settled_q(rows, state, choices[state], discount, values)
 
@@ -150,8 +148,8 @@ def _write_rows(rows: Rows, choices: Ints, states: Ints, copy: _Copy) -> bool:
     """Copy the states' rows, padded with zeros; return whether all of them fit."""
     ranks, starts, successors, probabilities, rewards = copy
     for i in range(len(states)):
-        if i + 16 < len(states):
-            prefetch_rows(rows, choices[states[i + 8]], choices[states[i + 16]])
+        if i + 24 < len(states):
+            prefetch_chosen(rows, choices, states, i, 1)
         state = states[i]
         if choices[state] < 0:
             continue
@@ -211,8 +209,10 @@ class Chain:
         self._copy = copy = _Copy(ranks, np.zeros(n + 1, np.int64), *self._room, np.zeros(n))
         _lay_out(model, choices, core, members, copy)
         self._write(model, choices, members)
-        outcomes = (column[: copy.starts[-1]] for column in self._room)
-        self.rows = make_rows(np.arange(n + 1), copy.starts, *outcomes, copy.rewards)
+        successors, probabilities = (column[: copy.starts[-1]] for column in self._room)
+        self.rows = make_rows(
+            np.arange(n + 1), copy.starts, successors, probabilities, copy.rewards
+        )
 
     def _arrange(self, model: Rows, choices: Ints, values: Floats) -> None:
         order, entries = np.empty(len(choices), np.int64), np.zeros(len(choices), np.int32)

@@ -39,21 +39,21 @@ class Components(NamedTuple):
 def _strong_components(
     rows: Rows, allowed: Flags, leaders: Ints, order: Ints, lists: Indices, path: Ints
 ) -> None:
-    """Tarjan's algorithm (1972). `order` gets the states as the search finishes with them.
+    """Tarjan's algorithm (1972). `order` gets the states by component, as they are finished.
 
     A row of `path` is a state, its place in its rows, and the lowest rank that it reaches.
     """
-    ranks, stack, finished = lists[0], lists[1], 0
+    ranks, stack, finished, waiting = lists[0], lists[1], 0, 0
     for root in range(len(leaders)):
         if ranks[root]:
             continue
         depth, size, state, pair, low = 0, 1, root, rows.first_pair[root], 1
-        k, stack[0], ranks[root] = rows.first_outcome[pair], root, 1
+        k, ranks[root] = rows.first_outcome[pair], 1
         while depth >= 0:
             unseen = -1
-            while unseen < 0 and pair < rows.first_pair[state + 1]:
-                stop = rows.first_outcome[pair + 1]
-                while allowed[pair] and k < stop:
+            while unseen < 0 and pair < rows.first_pair[np.uint64(state + 1)]:
+                stop = rows.first_outcome[np.uint64(pair + 1)]
+                while allowed[np.uint64(pair)] and k < stop:
                     rank = ranks[rows.successors[np.uint64(k)]]
                     if rank == 0:
                         unseen = int(rows.successors[np.uint64(k)])
@@ -63,15 +63,17 @@ def _strong_components(
                     pair, k = pair + 1, stop
             if unseen >= 0:
                 path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3] = state, pair, k, low
-                stack[size], ranks[unseen] = unseen, size + 1
+                ranks[unseen] = size + 1
                 depth, size, state, pair = depth + 1, size + 1, unseen, rows.first_pair[unseen]
                 k, low = rows.first_outcome[pair], size
                 continue
-            if low == ranks[state]:
-                while size >= low:
-                    size -= 1
-                    leaders[stack[size]], ranks[stack[size]] = state, _FINISHED
-            order[finished], finished, depth = state, finished + 1, depth - 1
+            stack[np.uint64(waiting)], waiting, depth = state, waiting + 1, depth - 1
+            if low == ranks[np.uint64(state)]:
+                count, size = size - low + 1, low - 1
+                for place in range(np.uint64(waiting - count), np.uint64(waiting)):
+                    order[np.uint64(finished)] = member = stack[place]
+                    leaders[member], ranks[member], finished = state, _FINISHED, finished + 1
+                waiting -= count
             if depth >= 0:
                 state, pair, k = path[depth, 0], path[depth, 1], path[depth, 2]
                 low = low if low < path[depth, 3] else path[depth, 3]
@@ -195,9 +197,6 @@ def strong_components(rows: Rows, allowed: Flags) -> Ints:
 def successors_first(rows: Rows) -> tuple[Ints, Ints]:
     """Order the states by strong component, depth first in each; also say where each ends."""
     leaders, order = _search(rows, np.ones(len(rows.rewards), bool))
-    finished = np.empty(len(order), np.int64)
-    finished[order] = np.arange(len(order))
-    order = order[np.argsort(finished[leaders[order]], kind="stable")]
     return order, np.flatnonzero(leaders[order] == order) + 1
 
 

@@ -54,7 +54,7 @@ def _close_row(factors: Factors, state: int, start: int, stop: int, scale: float
         factors.targets[group] = state
     for k in range(np.uint64(stop), last * np.uint64(GROUP)):
         factors.columns[k], factors.weights[k] = factors.columns[np.uint64(start)], 0.0
-    return np.int64(last) * GROUP
+    return np.int64(last) * GROUP  # type: ignore[return-value]
 
 
 @inlined

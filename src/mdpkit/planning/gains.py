@@ -97,7 +97,7 @@ def best_gains(
         # Each component is centred and scaled on its own; those that are done get values of 0.
         centres = np.where(wide, (gains.lower + gains.upper) / 2, gains.deltas[gains.choices])
         units = np.where(wide, gap, np.inf)
-        scaled = (gains.deltas - graph.pairs_of(centres)) / graph.pairs_of(units)
+        scaled = (gains.deltas - graph.per_pair(centres)) / graph.per_pair(units)
         step = problem.paying(np.maximum(scaled, -1e100))._replace(discount=1 - rate)
         reduction = max(float((enough / units)[wide].min()) / 4, _REDUCTION)
         with aiming_at(goal, reduction / rate):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Flags, Ints, Rows
+from mdpkit.models.rows import Flags, Floats, Ints, Rows
 
 Indices = NDArray[np.uint32]
 
@@ -70,6 +70,21 @@ def _attract(
                     size += 1
 
 
+@kernel
+def _choose_first(first_pair: Ints, pairs: Flags, choices: Ints, found: Flags) -> None:
+    for state in range(len(found)):
+        for pair in range(np.uint64(first_pair[state]), np.uint64(first_pair[state + 1])):
+            if pairs[pair]:
+                choices[state], found[state] = pair, True
+                break
+
+
+@kernel
+def _take_flags(states: Flags, owners: Indices, pairs: Flags) -> None:
+    for pair in range(len(pairs)):
+        pairs[pair] = states[owners[pair]]
+
+
 class Graph:
     """The possible transitions of a model. Sets of states and of pairs are arrays of flags."""
 
@@ -95,20 +110,26 @@ class Graph:
         """Return the set of every pair."""
         return np.ones(len(self.owners), bool)
 
-    def pairs_of(self, states: NDArray) -> NDArray:
+    def pairs_of(self, states: Flags) -> Flags:
+        """Return the pairs of the given states."""
+        pairs = np.empty(len(self.owners), bool)
+        _take_flags(states, self.owners, pairs)
+        return pairs
+
+    def per_pair(self, numbers: Floats) -> Floats:
         """Return each pair's entry of an array that has one for each state."""
-        return states.take(self.owners)
+        return numbers.take(self.owners)
 
     def states_with(self, pairs: Flags) -> Flags:
         """Return the states that own one of the given pairs."""
-        states = np.zeros(self.n, bool)
-        states[self.owners[pairs]] = True
-        return states
+        return self.choose(pairs, np.empty(self.n, np.int64))
 
-    def choose(self, pairs: Flags, choices: Ints) -> None:
-        """Let each state that owns some of the given pairs choose the first."""
-        backwards = np.flatnonzero(pairs)[::-1]
-        choices[self.owners[backwards]] = backwards
+    def choose(self, pairs: Flags, choices: Ints) -> Flags:
+        """Let each state that owns some of the given pairs choose the first; return them."""
+        found = np.zeros(self.n, bool)
+        if pairs.any():
+            _choose_first(self.rows.first_pair, pairs, choices, found)
+        return found
 
     def _grow(self, targets: Flags, clear: Flags, needed: Ints, choices: Ints | None) -> Flags:
         inside = targets.copy()

@@ -118,6 +118,8 @@ class IterativeSolver:
         problem, goal, spare = sweeper.problem, self.goal, np.empty(len(values))
         proper = choices.copy() if problem.discount == 1 else choices
         least_residual, highest, stalls, fall = math.inf, -math.inf, 0, 1.0
+        # Values from an earlier problem have yet to be evaluated under this one's rewards.
+        warm = self._ordered.evaluations > 0
         backups_suffice, residual = self._mixes_fast and not self._many_actions, math.inf
         if not backups_suffice:
             change = sweeper.follow(values, spare, choices)
@@ -130,7 +132,10 @@ class IterativeSolver:
                 share = min(FORCING / (1 + stalls) ** 2, max(fall**2, 1e-4))
                 # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
                 slack = max(share * min(residual, least_residual), finest)
-                self._advance(sweeper, values, choices, proper, slack, finest, fall > 0.2)
+                self._advance(
+                    sweeper, values, choices, proper, slack, finest, fall > 0.2 and not warm
+                )
+                warm = False
             change = sweeper.backup(values, spare, choices)
             fall = _residual(problem, change) / residual if residual else 1.0
             values, spare, residual = spare, values, _residual(problem, change)

@@ -8,7 +8,7 @@ import numpy as np
 from mdpkit.errors import ConvergenceError, PrecisionError
 from mdpkit.models.expectation import weighted_means
 from mdpkit.models.rows import Flags, Floats, Ints, Rows
-from mdpkit.planning.components import Components, end_components
+from mdpkit.planning.components import end_components
 from mdpkit.planning.gains import Gains, best_gains
 from mdpkit.planning.graphs import Graph
 from mdpkit.planning.quotient import Quotient, merge
@@ -79,11 +79,12 @@ def _on_loop(part: Quotient, chosen: Ints) -> Flags:
 
 
 def find_loops(
-    problem: Problem, graph: Graph, allowed: Flags, resting: Components, choices: Ints, goal: Goal
+    problem: Problem, graph: Graph, allowed: Flags, endless: Flags, choices: Ints, goal: Goal
 ) -> Loops:
     """Classify the end components by their best loop that does not rest.
 
-    The `choices` of the gaining states are set to reach and follow a gaining loop.
+    `endless` are the pairs with which a policy can rest for ever. The `choices` of the gaining
+    states are set to reach and follow a gaining loop.
     """
     loops = Loops(*np.zeros((3, graph.n), bool))
     rewards, doubt = problem.rows.rewards, problem.reward_error
@@ -104,6 +105,7 @@ def find_loops(
     if not mixed.any():
         return loops
 
+    resting = end_components(graph, endless)
     kept = ends.inner & graph.pairs_of(mixed) & ~resting.inner
     part = merge(problem, graph, np.where(mixed, resting.leaders, -1), kept)
     leaders, margins = part.nodes[ends.leaders[part.members]], _margins(part.problem)

@@ -119,12 +119,12 @@ class _Average:
         problem, graph, own, gains = self.problem, self.graph, self.own, self.best.values
         staying = self.parts.inside & ((self.best.choices < 0) | (gains - self.middle <= doubt))
         sure = own.deltas - own.etas
-        tight = sure >= graph.pairs_of(np.where(staying, own.lower - slack, np.inf))
+        tight = sure >= graph.per_pair(np.where(staying, own.lower - slack, np.inf))
         h = np.where(self.parts.inside, own.relative_values, problem.final_values)
 
         part = keep_only(problem, graph, staying, tight)
         found = end_components(part.graph, part.graph.all_pairs())
-        levels = part.problem.paying(-part.graph.pairs_of(h[part.members]))
+        levels = part.problem.paying(-part.graph.per_pair(h[part.members]))
         means = _within(levels, part.graph, found, self.goal)
         members, choices = part.members[found.inside], own.choices.copy()
         choices[members] = part.origins[means.choices[found.inside]]
@@ -135,8 +135,8 @@ class _Average:
         if self.one_gain and _is_single(found):
             biases = h + offsets[members[0]]
         else:
-            losses = np.minimum(sure - graph.pairs_of(gains), -(2.0**-900))
-            others = residuals(problem, h)[0] - graph.pairs_of(gains)
+            losses = np.minimum(sure - graph.per_pair(gains), -(2.0**-900))
+            others = residuals(problem, h)[0] - graph.per_pair(gains)
             shaped = problem.paying(np.where(tight, 0, np.where(self.parts.inner, losses, others)))
             loops = Components(leaders, _scattered(found.inner, part.origins, len(tight), 0), stays)
             total = _best_stop(shaped, graph, loops, self._keeping_gain(doubt), offsets, self.goal)

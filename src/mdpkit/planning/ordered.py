@@ -53,11 +53,12 @@ class OrderedEvaluator:
         fill = 0.85 * factors.size / (len(chain.successors) + 1)
         if steps == self._krylov.most_steps and fall > 0.15:
             if self._threshold / 4 > self._least_threshold:
-                self._threshold /= 4
+                lower = self._threshold / (16 if fall > 0.7 else 4)
+                self._threshold = max(lower, self._least_threshold)
                 return True
             self._krylov.most_steps = min(2 * steps, MOST_STEPS)
         elif steps < 2.5 * fill and fill > 1.5:
-            self._threshold = min(2 * self._threshold, 0.3)
+            self._threshold = min((16 if steps < fill / 1.5 else 2) * self._threshold, 0.3)
         elif steps > 8 * fill and chain.n_states >= SMALL_CORE:
             self._threshold = max(self._threshold / 2, self._least_threshold, 1e-12)
         return steps == self._krylov.most_steps and self.chain.drift > self._drift

@@ -25,7 +25,7 @@ from mdpkit.planning.sweeps import EPSILON
 _FIRST_TOLL, _LEAST_TOLL = 1e-6, 16 * EPSILON
 
 #: The bound is first tried at a toll of this share of the tolerance.
-_NEGLIGIBLE = 3e-6
+_NEGLIGIBLE = 2e-4
 
 #: Values that differ by up to this many tolls count as flat.
 _FLAT = 30
@@ -85,7 +85,7 @@ def optimise_with_tolls(
         enough = max(_NEGLIGIBLE * goal.target(scale) / scale, _LEAST_TOLL)
         values, choices = _search(problem, solver, values, choices, share * scale)
         if share > 2 * enough and not goal.exhausted():
-            share = max(share * 1.5e-4, enough)
+            share = max(share * 1e-4, enough)
             continue
         floor = values - Enclosure(problem, values, solver).below(choices, share * scale / 4)
         ceiling = _ceiling(problem, graph, solver, values, choices, share * scale)

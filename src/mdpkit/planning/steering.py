@@ -8,6 +8,7 @@ repeated until it reaches a settled state, so pairs that are likely to make prog
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling.prefetch import prefetch
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.planning.graphs import Graph, Incoming
 from mdpkit.planning.properness import keep_stopping
@@ -60,7 +61,17 @@ def _settle(
             _remove_top(heap, keys, places, size)
             settled[state], size = True, size - 1
         step += 1
-        for k in range(np.uint64(incoming.starts[state]), np.uint64(incoming.starts[state + 1])):
+        start, stop = np.uint64(incoming.starts[state]), np.uint64(incoming.starts[state + 1])
+        if size:
+            prefetch(incoming.starts, heap[min(2, size)])
+            prefetch(incoming.pairs, incoming.starts[heap[1]])
+            prefetch(incoming.chances, incoming.starts[heap[1]])
+        for k in range(start, stop):
+            ahead = np.int64(incoming.pairs[k])
+            prefetch(incoming.owners, ahead)
+            prefetch(sums, 2 * ahead)
+            prefetch(rewards, ahead)
+        for k in range(start, stop):
             pair = incoming.pairs[k]
             owner = incoming.owners[pair]
             if settled[owner] or not allowed[pair]:

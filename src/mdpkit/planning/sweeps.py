@@ -81,6 +81,14 @@ def prefetch_rows(rows: Rows, soon: int, later: int) -> None:
             prefetch(rows.probabilities, start + 16)
 
 
+@inlined
+def prefetch_chosen(rows: Rows, choices: Ints, states: Ints, place: int, step: int) -> None:
+    """Fetch the chosen rows of the states that follow `place` in a list, with 24 more in it."""
+    prefetch(choices, states[np.uint64(place + 24 * step)])
+    soon, later = states[np.uint64(place + 8 * step)], states[np.uint64(place + 16 * step)]
+    prefetch_rows(rows, choices[np.uint64(soon)], choices[np.uint64(later)])
+
+
 class Change(NamedTuple):
     """What a sweep did: the range of new − old, and the largest |new|."""
 

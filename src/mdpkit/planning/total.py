@@ -14,7 +14,7 @@ import numpy as np
 from mdpkit.errors import UndefinedValueError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.components import Components, end_components, surely_reach
+from mdpkit.planning.components import end_components, surely_reach
 from mdpkit.planning.endings import settle_by_endings
 from mdpkit.planning.engine import optimise
 from mdpkit.planning.graphs import Graph
@@ -97,11 +97,14 @@ class Reduction:
         else:
             usable = self._must_stop() if endless < 0 else self._may_miss()
         usable = usable & graph.pairs_of(np.isnan(self.known))
-        leaders = np.where(np.isinf(self.known), -1, self._resting.leaders)
+        leaders = np.where(np.isinf(self.known), -1, np.arange(graph.n))
         self._settle_extremes(usable, leaders)
 
         unknown = np.isnan(self.known)
-        stops = np.where(self._resting.inside & unknown & self._may_rest, 0, np.nan)
+        self._resting = end_components(graph, self._endless & graph.pairs_of(unknown))
+        graph.choose(self._resting.inner, self._choices)
+        np.copyto(leaders, self._resting.leaders, where=unknown)
+        stops = np.where(self._resting.inside & self._may_rest, 0, np.nan)
         kept = usable & graph.pairs_of(unknown) & ~self._resting.inner
         ending = original._replace(final_values=np.where(np.isfinite(self.known), self.known, 0))
         self.quotient = merge(ending, graph, leaders, kept, stops)
@@ -121,9 +124,9 @@ class Reduction:
             )
 
     def _find_resting(self, allowed: Flags) -> None:
-        endless = self.graph.endless(allowed & self._free)
-        self._resting: Components = end_components(self.graph, endless)
-        self.graph.choose(self._resting.inner, self._choices)
+        """Find the pairs, and the states, with which a policy can go on for ever for nothing."""
+        self._endless = self.graph.endless(allowed & self._free)
+        self._can_rest = self.graph.choose(self._endless, self._choices)
 
     def _apply_rules(self) -> Flags:
         """Find infinite values and refuse undefined ones; return the pairs that risk no −inf."""
@@ -131,8 +134,8 @@ class Reduction:
         self._find_resting(pairs)
         if self._free.all():
             return pairs  # Every loop rests, so every value is finite.
-        loops = find_loops(self.original, graph, pairs, self._resting, choices, self.goal)
-        havens = graph.terminal | self._resting.inside | loops.gaining
+        loops = find_loops(self.original, graph, pairs, self._endless, choices, self.goal)
+        havens = graph.terminal | self._can_rest | loops.gaining
         safe, usable = surely_reach(graph, havens, pairs)
         winning = steer(graph, loops.gaining, usable, choices)
         self._undefined(loops.balanced & ~winning, _BALANCED)
@@ -167,7 +170,7 @@ class Reduction:
         graph = self.graph
         safe, usable = surely_reach(graph, graph.terminal, graph.all_pairs())
         self._find_resting(usable)
-        loops = find_loops(self.original, graph, usable, self._resting, self._choices, self.goal)
+        loops = find_loops(self.original, graph, usable, self._endless, self._choices, self.goal)
         self._undefined(loops.balanced, _BALANCED)
         self._undefined(
             loops.gaining, "state {} can lower its cost without limit before it reaches the target"
@@ -179,10 +182,9 @@ class Reduction:
     def _may_miss(self) -> Flags:
         """Never stopping is the best outcome, so no state with a finite value can reach a loop."""
         graph, pairs = self.graph, self.graph.all_pairs()
-        avoiding = graph.endless(pairs)
-        graph.choose(avoiding, self._choices)
-        self.known[graph.can_reach(graph.states_with(avoiding), pairs, self._choices)] = np.inf
-        self._resting = Components(np.arange(graph.n), ~pairs, np.zeros(graph.n, bool))
+        avoiding = graph.choose(graph.endless(pairs), self._choices)
+        self.known[graph.can_reach(avoiding, pairs, self._choices)] = np.inf
+        self._find_resting(~pairs)
         return pairs
 
     def _settle_extremes(self, usable: Flags, leaders: Ints) -> None:
@@ -193,7 +195,7 @@ class Reduction:
         graph, known, free = self.graph, self.known, usable & self._free
         if not free.any():
             return
-        endings = np.where(self._resting.inside & np.isnan(known) & self._may_rest, 0, known)
+        endings = np.where(self._can_rest & np.isnan(known) & self._may_rest, 0, known)
         possible, rewards = endings[np.isfinite(endings)], self.original.rows.rewards
         best, worst, paid = possible.max(), possible.min(), usable & ~free
 
@@ -255,9 +257,11 @@ def _prizes(mdp: MDP) -> Floats | None:
     paying = rows.rewards != 0
     if not paying.any():
         return None
-    first = int(paying.argmax())
-    if not terminal[rows.successors[slice(*rows.first_outcome[first : first + 2])]].any():
-        return None
+    # Only a pair that can end may pay. A look at a few settles most models.
+    for pair in (start + int(paying[start:].argmax()) for start in (0, len(paying) // 3)):
+        ahead = rows.successors[slice(*rows.first_outcome[pair : pair + 2])]
+        if paying[pair] and not terminal[ahead].any():
+            return None
     rewards = mdp.outcome_rewards
     rewards = np.repeat(rows.rewards, np.diff(rows.first_outcome)) if rewards is None else rewards
     prizes, paid = np.zeros(len(terminal)), np.flatnonzero(rewards)
