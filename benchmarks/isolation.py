@@ -1,5 +1,6 @@
 """Running one measurement in a forked process (Linux), under caps on time and memory."""
 
+import ctypes
 import os
 import pickle
 import re
@@ -19,6 +20,8 @@ def status(field: str) -> int:
 
 def watch_memory() -> Callable[[], int]:
     """Return a function that gives the peak bytes in memory beyond those held now."""
+    # Memory that was freed but kept would be used again without being counted.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
     return lambda: status("VmHWM") - before

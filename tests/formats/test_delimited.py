@@ -127,6 +127,21 @@ def test_lines_are_right_after_sorting_and_dropping_zeros(load):
         load(text)
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_lines_of_every_length_are_split_alike(load, line_end, quote):
+    rows = [("s" * k, "go", f"t{k}", 1.0, float(k)) for k in range(1, 150)]
+    lines = [f"{s},{a},{quote}{t}{quote},{p},{r}" for s, a, t, p, r in rows]
+    mdp = load(line_end.join([HEAD, *lines]), terminal=[row[2] for row in rows])
+    assert rows_of(mdp) == rows
+
+
+@pytest.mark.parametrize("length", [40, 50, 60, 110, 115, 120])
+def test_a_long_line_with_a_cell_too_many_is_refused(load, length):
+    with pytest.raises(mk.ModelError, match="line 2 has 6 cells"):
+        load(f"{HEAD}\n{'s' * length},go,end,1,0,5\n")
+
+
 def test_labels_stay_text(load):
     labels = ["NA", "007", "7", "None", "1e3", "true", "nan", "-1", "123456789012"]
     mdp = load("\n".join([HEAD, *(f"{x},{x},{x},1,0" for x in labels)]))

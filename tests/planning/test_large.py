@@ -68,14 +68,21 @@ def test_a_shuffled_corridor_does_not_take_a_round_per_state():
     assert solution.iterations < 60
 
 
+def test_a_policy_that_swings_under_sweeps_in_place_is_found_in_few_rounds():
+    w = workloads.patient(19)
+    solution = mk.solve(model(w), tol=1e-6, max_iterations=12)
+    assert workloads.error_bound(w, solution.values) <= 1e-6
+
+
 def test_a_discount_next_to_one_is_certified():
     solution = mk.solve(model(workloads.slippery_grid(40, discount=1 - 1e-9)))
     assert solution.error_bound <= 1e-8 * np.abs(solution.values).max()
 
 
-def test_the_number_of_threads_changes_no_bit(monkeypatch):
+@pytest.mark.parametrize("name", ["random_sparse", "slippery_grid", "dense", "patient"])
+def test_the_number_of_threads_changes_no_bit(monkeypatch, name):
     monkeypatch.setattr(rows, "SMALLEST_BLOCK", 1000)
-    w, found = workloads.random_sparse(3000), []
+    w, found = workloads.WORKLOADS[name](SIZES[name]), []
     try:
         for threads in (1, 3):
             mk.set_threads(threads)

@@ -1,50 +1,85 @@
 """Models from the user's functions, by breadth-first search from the start."""
 
-from array import array
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from struct import pack
+from functools import partial
+from itertools import accumulate, count, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit import progress
 from mdpkit.errors import ModelError
 from mdpkit.models.assembly import Draft, Parts, assemble, checked_discount
 from mdpkit.models.labels import Labels, counted_or_listed, name_some, plain_labels
-from mdpkit.models.outcomes import number_column
+from mdpkit.models.outcomes import number_column, packed
 from mdpkit.models.rows import make_rows, offsets
 
 Actions = Callable[[Any], Iterable[Hashable]]
 Outcomes = Callable[[Any, Any], Iterable[Any]]
+
+#: States are expanded this many at a time, so that their outcomes stay in the processor's cache.
+_BATCH = 256
+
+_LISTS = {range, tuple, list}
+
+
+def _listed(available: Any, state: Hashable) -> list[Hashable]:
+    if isinstance(available, str) or not hasattr(available, "__iter__"):
+        raise ModelError(
+            f"actions({state!r}) must give a list of actions, not {available!r}. "
+            "An empty list makes the state terminal."
+        )
+    return list(available)
+
+
+class _Column:
+    """An array that grows. NumPy asks for large pages, which are much quicker to fill."""
+
+    def __init__(self, code: str) -> None:
+        self._room, self.size = np.empty(1024, code), 0
+
+    def add(self, numbers: NDArray[Any]) -> None:
+        start, self.size = self.size, self.size + len(numbers)
+        if self.size > len(self._room):
+            room = np.empty(4 * self.size, self._room.dtype)
+            room[:start] = self._room[:start]
+            self._room = room
+        self._room[start : self.size] = numbers
+
+    @property
+    def filled(self) -> NDArray[Any]:
+        return self._room[: self.size]
 
 
 class _Search:
     """The states found so far, and the rows of those that have been expanded."""
 
     def __init__(self, starts: Iterable[Hashable]) -> None:
-        self.states = list(starts)
-        self.numbers = {state: number for number, state in enumerate(self.states)}
-        self.actions: dict[Hashable, int] = {}
-        self.first_pair, self.first_outcome = array("q", [0]), array("q", [0])
-        self.pair_actions, self.successors = array("i"), array("I")
-        self.probabilities, self.rewards = array("d"), array("d")
+        # Looking a label up numbers it if it is new, without a line of Python.
+        self.numbers: dict[Hashable, int] = defaultdict(count().__next__)
+        self.actions: dict[Hashable, int] = defaultdict(count().__next__)
+        self.states = [state for state in starts if self.numbers[state] >= 0]
+        self.n_actions: list[int] = []
+        self.ends, self.pair_actions, self.successors = map(_Column, "qiI")
+        self.probabilities, self.rewards = map(_Column, "dd")
 
-    def expand(self, moves: Actions, outcomes: Outcomes, terminal: Any, count: int) -> None:
-        """Add the rows of the next `count` states. This loop runs once per outcome."""
-        states, numbers, codes = self.states, self.numbers, self.actions
-        done = len(self.first_pair) - 1
+    def expand(self, moves: Actions, outcomes: Outcomes, terminal: Any) -> None:
+        """Add the rows of the next few states. The inner loop runs once per outcome."""
+        numbers, done = self.numbers, len(self.n_actions)
         successors: list[int] = []
         weights: list[Any] = []
         rewards: list[Any] = []
-        ends, names, before, n_pairs = [], [], len(self.successors), len(self.pair_actions)
-        for state in states[done : done + count]:
-            available = () if state in terminal else moves(state)
-            if isinstance(available, str) or not hasattr(available, "__iter__"):
-                raise ModelError(
-                    f"actions({state!r}) must give a list of actions, not {available!r}. "
-                    "An empty list makes the state terminal."
-                )
+        names: list[Hashable] = []
+        ends, counts = [], self.n_actions
+        for state in self.states[done : done + _BATCH]:
+            available = () if terminal and state in terminal else moves(state)
+            if type(available) not in _LISTS:
+                available = _listed(available, state)
+            names += available
+            counts.append(len(available))
             for action in available:
                 if (possible := outcomes(state, action)) is None:
                     raise ModelError(
@@ -56,11 +91,7 @@ class _Search:
                         target, probability, reward = outcome
                         # A state that cannot be reached may lie outside the problem: skip it.
                         if probability != 0.0:
-                            try:
-                                successors.append(numbers[target])
-                            except KeyError:
-                                successors.append(numbers.setdefault(target, len(states)))
-                                states.append(target)
+                            successors.append(numbers[target])
                             weights.append(probability)
                             rewards.append(reward)
                     except (TypeError, ValueError):
@@ -68,46 +99,39 @@ class _Search:
                             f"An outcome of action {action!r} in state {state!r} is {outcome!r}, "
                             "not (hashable next state, probability, reward)."
                         ) from None
-                ends.append(before + len(successors))
-                names.append(action)
-            self.first_pair.append(n_pairs + len(ends))
+                ends.append(len(successors))
+        self.states += reversed([*islice(reversed(numbers), len(numbers) - len(self.states))])
+
+        def describe(what: str, position: int) -> str:
+            pair = bisect(ends, position)
+            state = self.states[done + bisect([*accumulate(counts[done:])], pair)]
+            return f"A {what} of action {names[pair]!r} in state {state!r}"
+
         try:
-            for name in dict.fromkeys(names):
-                codes.setdefault(name, len(codes))
+            self.pair_actions.add(packed("i", [*map(self.actions.__getitem__, names)]))
         except TypeError as error:
             raise ModelError(f"Actions must be hashable, like tuples: {error}.") from None
-        # Of the ways to turn a list into machine numbers, `pack` is by far the quickest.
-        self.pair_actions.frombytes(pack(f"{len(names)}i", *map(codes.__getitem__, names)))
-        self.first_outcome.frombytes(pack(f"{len(ends)}q", *ends))
-        self.successors.frombytes(pack(f"{len(successors)}I", *successors))
-        self._add_numbers(self.probabilities, weights, "probability")
-        self._add_numbers(self.rewards, rewards, "reward")
-
-    def _add_numbers(self, column: "array[float]", given: list[Any], what: str) -> None:
-        def describe(position: int) -> str:
-            pair = bisect(self.first_outcome, len(column) + position) - 1
-            state = self.states[bisect(self.first_pair, pair) - 1]
-            action = list(self.actions)[self.pair_actions[pair]]
-            return f"A {what} of action {action!r} in state {state!r}"
-
-        column.frombytes(number_column(given, describe).tobytes())
+        self.ends.add(packed("q", ends) + self.successors.size)
+        self.successors.add(packed("I", successors))
+        self.probabilities.add(number_column(weights, partial(describe, "probability")))
+        self.rewards.add(number_column(rewards, partial(describe, "reward")))
 
     def draft(self) -> Draft:
         """Return everything found, with the states that have actions first."""
-        n_actions, labels = np.diff(self.first_pair), self.states
-        successors, codes = np.asarray(self.successors), np.asarray(self.pair_actions)
+        n_actions, labels = np.array(self.n_actions), self.states
+        successors, codes = self.successors.filled, self.pair_actions.filled
         if not n_actions.all():
             order = np.argsort(n_actions == 0, kind="stable")
             labels, n_actions = [labels[index] for index in order.tolist()], n_actions[order]
             successors = np.argsort(order).astype(np.uint32)[successors]
-        outcomes = self.first_outcome, successors, self.probabilities
+        outcomes = np.append(0, self.ends.filled), successors, self.probabilities.filled
         rows = make_rows(offsets(n_actions), *outcomes, np.zeros(len(codes)))
         actions = Labels(plain_labels(self.actions), "action")
         keys = np.sort(rows.pair_states() * len(actions) + codes)
         for key in keys[1:][keys[1:] == keys[:-1]].tolist():
             state, action = labels[key // len(actions)], actions[key % len(actions)]
             raise ModelError(f"Action {action!r} is listed twice in state {state!r}.")
-        return Draft(Labels(plain_labels(labels)), actions, rows, codes, np.asarray(self.rewards))
+        return Draft(Labels(plain_labels(labels)), actions, rows, codes, self.rewards.filled)
 
 
 def explore(
@@ -130,15 +154,15 @@ def explore(
         single = isinstance(terminal, str) or not isinstance(terminal, Iterable)
         terminal = dict.fromkeys([terminal] if single else terminal, 0.0)
     search = _Search(start if isinstance(start, Mapping) else [start])
-    found, first_pair = search.states, search.first_pair
-    while len(first_pair) - 1 < len(found):
-        search.expand(moves, outcomes, terminal or (), 256)
+    found, done = search.states, search.n_actions
+    while len(done) < len(found):
+        search.expand(moves, outcomes, terminal)
         if len(found) > max_states:
             raise ModelError(
                 f"More than {max_states:,} states can be reached; the last found is {found[-1]!r}. "
                 "Bound the states (cap a queue, round a number), or raise max_states."
             )
-        progress.report("exploring", len(first_pair) - 1, note="states")
+        progress.report("exploring", len(done), note="states")
     if terminal is not None:
         reached = {state: value for state, value in terminal.items() if state in search.numbers}
         if terminal and not reached:

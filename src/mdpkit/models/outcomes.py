@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mdpkit import memory
 from mdpkit.compiling import kernel
+from mdpkit.compiling.prefetch import prefetch
 from mdpkit.errors import ModelError
 from mdpkit.models.assembly import Draft, Options, Parts, assemble, numbers
 from mdpkit.models.labels import Labels, name_some, plain_labels
@@ -79,6 +80,9 @@ def _group(states: Any, actions: Any, free: Ints, by_state: Ints, slots: Ints, o
     for state in range(1, len(free)):
         free[state] += free[state - 1]
     for k in range(len(states)):
+        if k + 64 < len(states):
+            prefetch(free, states[k + 64])
+            prefetch(by_state, free[states[k + 32]])
         by_state[free[states[k]]] = k << 32 | actions[k]
         free[states[k]] += 1
     start = pairs = 0
@@ -123,11 +127,18 @@ def _grouping(states: NDArray[Any], actions: NDArray[Any]) -> tuple[Ints | None,
     return None if _is_sorted(order) else order, runs
 
 
+@kernel
+def _take(column: Any, order: Ints, result: Any) -> None:
+    for k in range(len(order)):
+        prefetch(column, order[min(k + 64, len(order) - 1)])
+        result[k] = column[np.uint64(order[k])]
+
+
 def _reordered(column: NDArray[Any], order: Ints) -> NDArray[Any]:
-    """Return ``column[order]``, using all cores. Without ``mode``, `take` would copy twice."""
-    result = np.empty(len(order), column.dtype)
+    """Return ``column[order]``, using all cores."""
+    result, column = np.empty(len(order), column.dtype), frozen(column, column.dtype)
     parts = [slice(k, k + SMALLEST_BLOCK) for k in range(0, len(order), SMALLEST_BLOCK)]
-    parallel_map(lambda part: column.take(order[part], out=result[part], mode="clip"), parts)
+    parallel_map(lambda part: _take(column, order[part], result[part]), parts)
     return result
 
 
@@ -222,11 +233,16 @@ def _encode(labels: Sequence[Hashable], codes: dict[Hashable, int], field: str) 
     return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
 
 
+def packed(code: str, values: Sequence[Any]) -> NDArray[Any]:
+    """Turn a list into a read-only array of a `struct` type, by far the quickest way there is."""
+    return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), code)
+
+
 def number_column(values: Sequence[Any], describe: Callable[[int], str]) -> Floats:
     """Return floats, or raise for the first entry that is none; `describe` names it."""
     try:
         with suppress(struct.error):
-            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+            return packed("d", values)
         return np.fromiter(values, np.float64, len(values))
     except (TypeError, ValueError, OverflowError):
         for position, value in enumerate(values):

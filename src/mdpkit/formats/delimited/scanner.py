@@ -3,7 +3,7 @@
 A label becomes a *token*: a plain whole number is itself, the same text as in the row above is
 `REPEAT`, and any other text is −2 minus its offset in the block, for a `Vocabulary` to look up. A
 number that is not plain leaves that offset, plus 1, in the low bits of a NaN. Blocks end with a
-line feed, and a `WINDOW` of bytes beyond it may be read.
+line feed, and two `WINDOW`s of bytes beyond it may be read.
 """
 
 from typing import Any, NamedTuple
@@ -78,18 +78,39 @@ def count_lines(data: Bytes) -> int:
 
 
 @inlined
-def _split_line(data: Bytes, i: int, syntax: Syntax, edges: Ints, row: int) -> int:
-    """Note where each cell of a line starts. Return where the next line does, or −1."""
+def _marks(data: Bytes, i: int, separator: int) -> tuple[int, Any, Any]:
+    """Return the place of a window's first line feed, and its cell ends and quotes up to there."""
+    feeds = places_of(data, i, LINE_FEED, LINE_FEED)
+    within = feeds ^ (feeds - u64(1))
+    ends, quotes = places_of(data, i, separator, LINE_FEED), places_of(data, i, _QUOTE, _QUOTE)
+    return lowest_bit(feeds), ends & within, quotes & within
+
+
+@inlined
+def _split_line(data: Bytes, i: int, syntax: Syntax, edges: Ints, row: int, wide: bool) -> int:
+    """Note where each cell of a line starts. Return where the next line does, or −1.
+
+    A line within one window, or two if lines are `wide`, is split without a branch to mispredict.
+    """
     width, separator = edges.shape[1] - 1, syntax.separator
-    length = lowest_bit(places_of(data, i, LINE_FEED, LINE_FEED))
-    within = (u64(2) << u64(length & (WINDOW - 1))) - u64(1)
-    ends = places_of(data, i, separator, LINE_FEED) & within
+    length, ends, quotes = _marks(data, i, separator)
     edges[row, 0] = i
-    for column in range(u64(1), u64(width + 1)):
-        edges[row, column] = i + lowest_bit(ends) + 1
-        ends &= ends - u64(1)
-    quotes = places_of(data, i, _QUOTE, _QUOTE) & within
-    if length < WINDOW and edges[row, width] == i + length + 1 and not quotes:
+    if wide:
+        goes_on = u64(0) - u64(length == WINDOW)
+        rest, later, more = _marks(data, i + WINDOW, separator)
+        length, later, quotes = (
+            length + rest * (length == WINDOW),
+            later & goes_on,
+            quotes | more & goes_on,
+        )
+        for column in range(u64(1), u64(width + 1)):
+            edges[row, column] = i + lowest_bit(ends) + lowest_bit(later) * (ends == 0) + 1
+            ends, later = ends & (ends - u64(1)), later & (later - u64(ends == 0))
+    else:
+        for column in range(u64(1), u64(width + 1)):
+            edges[row, column] = i + lowest_bit(ends) + 1
+            ends &= ends - u64(1)
+    if length < WINDOW << wide and edges[row, width] == i + length + 1 and not quotes:
         return i + length + 1
     # The line is long, has quotes, or has too few or too many cells.
     column, ended, spilt = 0, False, False
@@ -156,12 +177,12 @@ def scan(
 
     Lines are split into `edges` a batch at a time, so that each column is read in a tight loop.
     """
-    i = 0
+    i, wide = 0, len(data) > 0.85 * WINDOW * (rows[1] - rows[0])
     for first in range(rows[0], rows[1], len(edges)):
         last = min(first + len(edges), rows[1])
         for row in range(u64(last - first)):
             prefetch(data, i + 2048)
-            i = _split_line(data, i, syntax, edges, row)
+            i = _split_line(data, i, syntax, edges, row, wide)
             if i < 0:
                 return False
         for k, column in enumerate(syntax.label_columns):
