@@ -213,3 +213,25 @@ def test_a_computed_model_takes_a_result_as_its_policy():
     model = mk.problems.perishable_inventory(life=2, max_order=3)
     solution = mk.solve(model)
     assert mk.evaluate(model, solution).values == pytest.approx(solution.values)
+
+
+def test_a_misspelt_terminal_state_among_right_ones_is_refused():
+    def build(terminal):
+        ends = [("goal", 0.5, 1), ("cliff", 0.5, -1)]
+        return mk.MDP.from_function("a", ["go"], lambda s, a: ends, discount=0.9, terminal=terminal)
+
+    with pytest.raises(mk.ModelError, match=r"'clif' is never reached.*misspelling of 'cliff'"):
+        build(["goal", "clif"])
+    assert list(build(["goal", "cliff", "swamp", "goals"]).terminal_states) == ["goal", "cliff"]
+
+
+def test_arguments_of_the_wrong_kind_are_named(machine):
+    with pytest.raises(mk.ModelError, match="whole number from 1, not '2'"):
+        mk.set_threads("2")
+    with pytest.raises(mk.ModelError, match="one Matplotlib Axes, not this list"):
+        mk.plot.values(mk.solve(machine), ax=[])
+
+
+def test_a_misspelt_command_gets_a_suggestion(capsys):
+    assert main(["Solv", "beam-grid"]) == 2
+    assert "Did you mean 'solve'?" in capsys.readouterr().err

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import TypeVar
 
 from mdpkit.errors import ModelError
@@ -33,8 +34,8 @@ def get_threads() -> int:
 def set_threads(count: int | None) -> None:
     """Use at most `count` threads from now on; ``None`` restores the default."""
     global _count
-    if count is not None and count < 1:
-        raise ModelError(f"The number of threads must be at least 1, not {count}.")
+    if count is not None and not (isinstance(count, Integral) and count >= 1):
+        raise ModelError(f"The number of threads must be a whole number from 1, not {count!r}.")
     _count = count
 
 

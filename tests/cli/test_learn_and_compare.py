@@ -88,3 +88,8 @@ def test_names_are_read_in_any_style():
 )
 def test_bad_input_gets_a_message(run, line, message):
     assert message in run(line, 2)
+
+
+def test_counts_may_have_an_exponent(run):
+    assert run("learn beam-grid --steps 1e3 --json") == run("learn beam-grid --steps 1000 --json")
+    assert "'2.5' is not a whole number" in run("learn beam-grid --steps 2.5", 2)

@@ -6,7 +6,7 @@ import pytest
 import mdpkit as mk
 from benchmarks import workloads
 from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import SkippingSweeper
+from mdpkit.planning.sweeps import SkippingSweeper, _largest_rise
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
@@ -36,3 +36,11 @@ def test_only_wide_rows_without_repeats_get_a_norm_below_one():
     assert rows.largest_norm == pytest.approx(norms.max())
     w.transitions.indices[1] = 0
     assert mk.MDP.from_pairs(*w[:4], discount=0.9).rows.largest_norm == 1
+
+
+def test_the_bound_on_a_rise_holds_and_is_near_for_the_worst_change():
+    matrix = workloads.dense(150).transitions.toarray()
+    norms = np.linalg.norm(matrix, axis=1)
+    change = matrix[norms.argmax()]
+    bound, _ = _largest_rise(np.zeros(150), change, norms.max())
+    assert (matrix @ change).max() <= bound <= 1.2 * (matrix @ change).max() < change.max()

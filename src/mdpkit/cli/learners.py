@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import wraps
 from typing import Any
@@ -28,6 +29,14 @@ _SETTINGS = {
     "initial": "The value that every action starts with.",
     "features": "Learn a linear function of tiles, 'fourier(5)' or 'aggregation(10)'.",
 }
+
+
+def count(text: str) -> int:
+    """Read a whole number, which may be written like 1e6."""
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise ValueError(f"{text!r} is not a whole number, such as 20000 or 2e4.")
 
 
 def _classes() -> dict[str, type]:
@@ -125,10 +134,12 @@ def learning_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*arguments, length=length, settings=settings, **given)
 
     options = [
-        click.option("--steps", type=int, help=f"The length of a run.  [default: {DEFAULT_STEPS}]"),
-        click.option("--episodes", type=int, help="The length of a run, instead of --steps."),
-        click.option("--max-steps", type=int, help="Cut episodes short after this many steps."),
-        click.option("--record-every", type=int, help="The steps or episodes between snapshots."),
+        click.option(
+            "--steps", type=count, help=f"The length of a run.  [default: {DEFAULT_STEPS}]"
+        ),
+        click.option("--episodes", type=count, help="The length of a run, instead of --steps."),
+        click.option("--max-steps", type=count, help="Cut episodes short after this many steps."),
+        click.option("--record-every", type=count, help="The steps or episodes between snapshots."),
         *(
             click.option(f"--{name.replace('_', '-')}", metavar="VALUE", help=text)
             for name, text in _SETTINGS.items()

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from tokenize import TokenError
 from typing import IO, Any, BinaryIO
 
 import numpy as np
@@ -126,7 +127,7 @@ def open_archive(path: PathLike) -> Iterator[Archive]:
                 yield Archive(path, members)
         except ModelError:
             raise
-        except (zipfile.BadZipFile, zlib.error, *malformed) as error:
+        except (zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, *malformed) as error:
             raise ModelError(f"Cannot read {path}: it is cut off or damaged ({error}).") from None
 
 

@@ -16,20 +16,27 @@ from mdpkit.models.tables.headings import Shape
 from mdpkit.models.tables.table import Table, as_texts
 
 
+def _as_text(column: Any) -> Any:
+    """Some programs store text as plain bytes."""
+    return column.cast(pa.large_string()) if pa.types.is_binary(column.type) else column
+
+
 def read_table(path: PathLike, shape: Shape, decimal: str | None = None, **others: Any) -> Table:
     """Read the columns of a shape."""
     check_options(path, others, ())
     try:
-        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)), page_checksum_verification=True)
         headings = file.schema_arrow.names
 
         def fetch(columns: list[int]) -> list[Any]:
             stored = file.read([headings[index] for index in columns])
-            return [stored[headings[index]] for index in columns]
+            return [_as_text(stored[headings[index]]) for index in columns]
 
         return table_of_arrow(str(path), headings, fetch, shape, decimal).tidied(as_texts)
-    except (pa.ArrowException, OSError) as error:
-        raise ModelError(f"Cannot read {path} as Parquet; is it cut off? {error}") from None
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise ModelError(
+            f"Cannot read {path} as Parquet; is it cut off or damaged? {error}"
+        ) from None
 
 
 read = partial(read_model, read_table)
@@ -40,4 +47,4 @@ def write(thing: Any, path: PathLike) -> None:
     table = to_arrow(thing)
     with writing(path) as file:
         # Without Arrow's own schema, other programs see plain text rather than categories.
-        pq.write_table(table, file, store_schema=False)
+        pq.write_table(table, file, store_schema=False, write_page_checksum=True)

@@ -2,6 +2,8 @@
 
 import io
 import math
+import zipfile
+import zlib
 from functools import partial
 from typing import Any
 
@@ -18,6 +20,9 @@ from mdpkit.models.tables.table import Table, as_texts, table_of_columns
 
 #: Excel's limits on the rows of a sheet and the characters of a cell.
 MOST_ROWS, LONGEST_CELL = 1_048_576, 32_767
+
+#: What else `zipfile` raises for a damaged archive.
+_UNZIPPING = EOFError, ValueError, RuntimeError, OSError
 
 
 def _merges(path: PathLike) -> bool:
@@ -68,10 +73,13 @@ def read_table(
     if not (data := read_bytes(path)):
         raise ModelError(f"{path} is empty.")
     try:
+        # The reader stops short of the checksums, and would take damaged cells for true ones.
+        if zipfile.is_zipfile(file := io.BytesIO(data)) and zipfile.ZipFile(file).testzip():
+            raise zipfile.BadZipFile("a checksum is wrong")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         page, header = _choose_sheet(book, path, shape, sheet)
-    except CalamineError as error:
-        raise ModelError(f"Cannot read {path} as a workbook: {error}. Is it cut off?") from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error, *_UNZIPPING) as error:
+        raise ModelError(f"Cannot read {path} as a workbook: {error}. Is it damaged?") from None
     name = f"{path}, sheet {page.name!r}"
     if header.fit < 0:
         raise ModelError(f"{name} is empty.")

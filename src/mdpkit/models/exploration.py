@@ -16,6 +16,7 @@ from mdpkit.models.assembly import Draft, Parts, assemble, checked_discount
 from mdpkit.models.labels import Labels, counted_or_listed, name_some, plain_labels
 from mdpkit.models.outcomes import number_column, packed
 from mdpkit.models.rows import make_rows, offsets
+from mdpkit.models.spelling import misspellings
 
 Actions = Callable[[Any], Iterable[Hashable]]
 Outcomes = Callable[[Any, Any], Iterable[Any]]
@@ -116,6 +117,24 @@ class _Search:
         self.probabilities.add(number_column(weights, partial(describe, "probability")))
         self.rewards.add(number_column(rewards, partial(describe, "reward")))
 
+    def reached(self, terminal: Mapping[Any, float]) -> dict[Any, float]:
+        """Return the terminal states that were found. Raise if the others look like mistakes."""
+        reached = {state: value for state, value in terminal.items() if state in self.numbers}
+        if terminal and not reached:
+            raise ModelError(
+                f"No state in terminal= can be reached: it lists {name_some(list(terminal))}. "
+                "Give a list of states, such as [(3, 3)], or let actions(state) return none there."
+            )
+        if missed := [state for state in terminal if state not in reached]:
+            labels = missed + [state for state in self.states if state not in reached]
+            for index, twin in misspellings(labels, range(len(missed))):
+                if twin in self.numbers:
+                    raise ModelError(
+                        f"The terminal state {missed[index]!r} is never reached, and looks like a "
+                        f"misspelling of {twin!r}. Correct it, or take it out of terminal=."
+                    )
+        return reached
+
     def draft(self) -> Draft:
         """Return everything found, with the states that have actions first."""
         n_actions, labels = np.array(self.n_actions), self.states
@@ -164,11 +183,5 @@ def explore(
             )
         progress.report("exploring", len(done), note="states")
     if terminal is not None:
-        reached = {state: value for state, value in terminal.items() if state in search.numbers}
-        if terminal and not reached:
-            raise ModelError(
-                f"No state in terminal= can be reached: it lists {name_some(list(terminal))}. "
-                "Give a list of states, such as [(3, 3)], or let actions(state) return none there."
-            )
-        options = {**options, "terminal": reached}
+        options = {**options, "terminal": search.reached(terminal)}
     return assemble(search.draft(), {**options, "start": start})

@@ -14,6 +14,8 @@ from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox, ScaledTranslation, Transform, blended_transform_factory
 
+from mdpkit.errors import ModelError
+
 #: Okabe and Ito's colours, which stay apart under every common colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE[:6]
@@ -29,8 +31,13 @@ CHART: Size = (6.4, 3.8)
 
 def axes(ax: Axes | None, size: Size = CHART) -> Axes:
     """Return `ax`, or new axes in a pyplot figure of `size` inches, for ``plt.show`` to show."""
-    if ax is not None:
+    if isinstance(ax, Axes):
         return ax
+    if ax is not None:
+        raise ModelError(
+            f"ax must be one Matplotlib Axes, not this {type(ax).__name__}. "
+            "From plt.subplots with several, pass one of them, such as axes[0]."
+        )
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout=spacing()).add_subplot()
