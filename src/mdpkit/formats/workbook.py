@@ -79,7 +79,9 @@ def read_table(
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         page, header = _choose_sheet(book, path, shape, sheet)
     except (CalamineError, zipfile.BadZipFile, zlib.error, *_UNZIPPING) as error:
-        raise ModelError(f"Cannot read {path} as a workbook: {error}. Is it damaged?") from None
+        raise ModelError(
+            f"Cannot read {path} as a workbook: {error}. Is it cut off or damaged?"
+        ) from None
     name = f"{path}, sheet {page.name!r}"
     if header.fit < 0:
         raise ModelError(f"{name} is empty.")

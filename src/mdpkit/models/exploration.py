@@ -76,7 +76,7 @@ class _Search:
         names: list[Hashable] = []
         ends, counts = [], self.n_actions
         for state in self.states[done : done + _BATCH]:
-            available = () if terminal and state in terminal else moves(state)
+            available: Any = () if terminal and state in terminal else moves(state)
             if type(available) not in _LISTS:
                 available = _listed(available, state)
             names += available

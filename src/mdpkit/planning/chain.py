@@ -131,16 +131,15 @@ class _Copy(NamedTuple):
 
 
 @kernel
-def _lay_out(rows: Rows, choices: Ints, core: Ints, members: Ints, copy: _Copy) -> None:
+def _lay_out(
+    rows: Rows, choices: Ints, core: Ints, members: Ints, ranks: Ranks, starts: Ints
+) -> None:
     for rank in range(len(core)):
-        copy.ranks[core[rank]] = rank
+        ranks[core[rank]] = rank
     for state in members:
-        pair = choices[state]
-        if pair >= 0:
-            length = rows.first_outcome[pair + 1] - rows.first_outcome[pair]
-            copy.starts[np.int64(copy.ranks[state]) + 1] = length
+        starts[np.int64(ranks[state]) + 1] = len(outcomes_of(rows, choices[state]))
     for rank in range(len(core)):
-        copy.starts[rank + 1] += copy.starts[rank]
+        starts[rank + 1] += starts[rank]
 
 
 @kernel
@@ -189,9 +188,7 @@ class Chain:
     """
 
     def __init__(self, model: Rows) -> None:
-        # Only the pages that are written take memory, so the rows need not be measured first.
-        room = len(model.successors)
-        self._room = np.empty(room, np.uint32), np.empty(room)
+        self._room = np.empty(0, np.uint32), np.empty(0)
         self.core = self.rest = self._choices = np.empty(0, np.int64)
         self.drift, self._rewards = 0, model.rewards
 
@@ -205,14 +202,13 @@ class Chain:
         `members` are the same states in the order in which the model is quickest to read.
         """
         n, self.core, self._members = len(core), core, members
-        ranks = np.full(len(choices), _OUTSIDE, np.uint32)
-        self._copy = copy = _Copy(ranks, np.zeros(n + 1, np.int64), *self._room, np.zeros(n))
-        _lay_out(model, choices, core, members, copy)
+        ranks, starts = np.full(len(choices), _OUTSIDE, np.uint32), np.zeros(n + 1, np.int64)
+        _lay_out(model, choices, core, members, ranks, starts)
+        if (size := int(starts[-1])) > len(self._room[1]):
+            self._room = np.empty(size + size // 4, np.uint32), np.empty(size + size // 4)
+        self._copy = _Copy(ranks, starts, self._room[0][:size], self._room[1][:size], np.zeros(n))
         self._write(model, choices, members)
-        successors, probabilities = (column[: copy.starts[-1]] for column in self._room)
-        self.rows = make_rows(
-            np.arange(n + 1), copy.starts, successors, probabilities, copy.rewards
-        )
+        self.rows = make_rows(np.arange(n + 1), *self._copy[1:])
 
     def _arrange(self, model: Rows, choices: Ints, values: Floats) -> None:
         order, entries = np.empty(len(choices), np.int64), np.zeros(len(choices), np.int32)
