@@ -201,7 +201,7 @@ class Chain:
 
         `members` are the same states in the order in which the model is quickest to read.
         """
-        n, self.core, self._members = len(core), core, members
+        n, self.core = len(core), core
         ranks, starts = np.full(len(choices), _OUTSIDE, np.uint32), np.zeros(n + 1, np.int64)
         _lay_out(model, choices, core, members, ranks, starts)
         if (size := int(starts[-1])) > len(self._room[1]):
@@ -234,9 +234,8 @@ class Chain:
             self.drift += int(np.count_nonzero(changed))
             if model.rewards is not self._rewards:
                 changed[self.core] = True
-            kept = self.drift <= DRIFT * len(self.core) and self._write(
-                model, choices, np.flatnonzero(changed)
-            )
+            near = self.drift <= DRIFT * len(self.core)
+            kept = near and self._write(model, choices, np.flatnonzero(changed))
         if not kept:
             self.drift = 0
             self._arrange(model, choices, values)

@@ -118,8 +118,8 @@ class IterativeSolver:
         problem, goal, spare = sweeper.problem, self.goal, np.empty(len(values))
         proper = choices.copy() if problem.discount == 1 else choices
         least_residual, highest, stalls, fall = math.inf, -math.inf, 0, 1.0
-        # Values from an earlier problem have yet to be evaluated under this one's rewards.
-        warm = self._ordered.evaluations > 0
+        # A solver that has been used starts near a solution, with no news to spread.
+        lagging = not self._ordered.evaluations
         backups_suffice, residual = self._mixes_fast and not self._many_actions, math.inf
         if not backups_suffice:
             change = sweeper.follow(values, spare, choices)
@@ -132,14 +132,11 @@ class IterativeSolver:
                 share = min(FORCING / (1 + stalls) ** 2, max(fall**2, 1e-4))
                 # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
                 slack = max(share * min(residual, least_residual), finest)
-                self._advance(
-                    sweeper, values, choices, proper, slack, finest, fall > 0.2 and not warm
-                )
-                warm = False
+                self._advance(sweeper, values, choices, proper, slack, finest, lagging)
             change = sweeper.backup(values, spare, choices)
             fall = _residual(problem, change) / residual if residual else 1.0
             values, spare, residual = spare, values, _residual(problem, change)
-            goal.iterations += 1
+            goal.iterations, lagging = goal.iterations + 1, fall > 0.2
             if keep:
                 keep(values.view)
             progress.report("solving", goal.iterations, note=f"residual {residual:.1e}")

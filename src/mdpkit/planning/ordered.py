@@ -50,6 +50,7 @@ class OrderedEvaluator:
 
     def _rebalance(self, chain: Rows, factors: Factors, steps: int, fall: float) -> bool:
         """Shift work between elimination and steps; return whether to factorise again now."""
+        # About a seventh of the entries only fill up groups.
         fill = 0.85 * factors.size / (len(chain.successors) + 1)
         if steps == self._krylov.most_steps and fall > 0.15:
             if self._threshold / 4 > self._least_threshold:
