@@ -27,13 +27,12 @@ _BATCH = 256
 _LISTS = {range, tuple, list}
 
 
-def _listed(available: Any, state: Hashable) -> list[Hashable]:
+def _check_actions(available: Any, state: Hashable) -> None:
     if isinstance(available, str) or not hasattr(available, "__iter__"):
         raise ModelError(
             f"actions({state!r}) must give a list of actions, not {available!r}. "
             "An empty list makes the state terminal."
         )
-    return list(available)
 
 
 class _Column:
@@ -50,9 +49,9 @@ class _Column:
             self._room = room
         self._room[start : self.size] = numbers
 
-    @property
-    def filled(self) -> NDArray[Any]:
-        return self._room[: self.size]
+    def finish(self) -> NDArray[Any]:
+        self._room.resize(self.size, refcheck=False)
+        return self._room
 
 
 class _Search:
@@ -76,11 +75,9 @@ class _Search:
         names: list[Hashable] = []
         ends, counts = [], self.n_actions
         for state in self.states[done : done + _BATCH]:
-            available: Any = () if terminal and state in terminal else moves(state)
+            available, before = () if terminal and state in terminal else moves(state), len(names)
             if type(available) not in _LISTS:
-                available = _listed(available, state)
-            names += available
-            counts.append(len(available))
+                _check_actions(available, state)
             for action in available:
                 if (possible := outcomes(state, action)) is None:
                     raise ModelError(
@@ -101,6 +98,8 @@ class _Search:
                             "not (hashable next state, probability, reward)."
                         ) from None
                 ends.append(len(successors))
+                names.append(action)
+            counts.append(len(names) - before)
         self.states += reversed([*islice(reversed(numbers), len(numbers) - len(self.states))])
 
         def describe(what: str, position: int) -> str:
@@ -138,19 +137,19 @@ class _Search:
     def draft(self) -> Draft:
         """Return everything found, with the states that have actions first."""
         n_actions, labels = np.array(self.n_actions), self.states
-        successors, codes = self.successors.filled, self.pair_actions.filled
+        successors, codes = self.successors.finish(), self.pair_actions.finish()
         if not n_actions.all():
             order = np.argsort(n_actions == 0, kind="stable")
             labels, n_actions = [labels[index] for index in order.tolist()], n_actions[order]
             successors = np.argsort(order).astype(np.uint32)[successors]
-        outcomes = np.append(0, self.ends.filled), successors, self.probabilities.filled
+        outcomes = np.append(0, self.ends.finish()), successors, self.probabilities.finish()
         rows = make_rows(offsets(n_actions), *outcomes, np.zeros(len(codes)))
         actions = Labels(plain_labels(self.actions), "action")
         keys = np.sort(rows.pair_states() * len(actions) + codes)
         for key in keys[1:][keys[1:] == keys[:-1]].tolist():
             state, action = labels[key // len(actions)], actions[key % len(actions)]
             raise ModelError(f"Action {action!r} is listed twice in state {state!r}.")
-        return Draft(Labels(plain_labels(labels)), actions, rows, codes, self.rewards.filled)
+        return Draft(Labels(plain_labels(labels)), actions, rows, codes, self.rewards.finish())
 
 
 def explore(

@@ -106,14 +106,16 @@ def outcomes_of(rows: Rows, pair: int) -> range:
 def read_ahead(rows: Rows, pair: int, distance: int = 384) -> None:
     """Fetch outcomes some way past a pair's, for a kernel that reads pair after pair."""
     row = np.uint64(pair)
-    ahead = rows.first_outcome[row] + distance
+    start, stop = rows.first_outcome[row], rows.first_outcome[row + np.uint64(1)]
+    ahead = start + distance
     prefetch(rows.probabilities, ahead)
-    if not rows.consecutive:
+    if stop - start <= 8:
         prefetch(rows.successors, ahead)
-        if rows.first_outcome[row + np.uint64(1)] - rows.first_outcome[row] > 8:
-            prefetch(rows.probabilities, ahead + 8)
-            prefetch(rows.probabilities, ahead + 16)
-            prefetch(rows.successors, ahead + 16)
+    elif not (rows.consecutive and stop - start > LONG_ROW):
+        prefetch(rows.probabilities, ahead + 8)
+        prefetch(rows.probabilities, ahead + 16)
+        prefetch(rows.successors, ahead)
+        prefetch(rows.successors, ahead + 16)
 
 
 def frozen(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:

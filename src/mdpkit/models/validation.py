@@ -68,8 +68,7 @@ def _inspect_long(rows: Rows, start: int, stop: int, n_states: int) -> tuple[flo
 @kernel
 def _inspect(rows: Rows, n_states: int) -> tuple[bool, bool, float]:
     first, last = rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]
-    begin, end = rows.first_outcome[first], rows.first_outcome[last]
-    clean, consecutive, most_squares = True, end - begin > LONG_ROW * (last - first), 0.0
+    clean, consecutive, most_squares = True, True, 0.0
     for pair in range(np.uint64(first), np.uint64(last)):
         start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
         read_ahead(rows, pair)

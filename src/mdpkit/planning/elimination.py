@@ -121,11 +121,12 @@ def _eliminate(
             work -= bounds[via] - bounds[via + 1] + 1
             for k in range(np.uint64(bounds[via + 1]), np.uint64(bounds[via])):
                 j, weight = columns[k], reach * weights[k]
-                if row[j] > 0:
+                # An overflow makes NaNs, and they must not get a state listed twice.
+                if row[j] != 0:
                     row[j] += weight
                 elif j == i:
                     continue
-                elif weight <= cutoff:
+                elif not weight > cutoff:
                     stopping += weight * (LEAK + apart * abs(np.int64(j) - i))
                 elif j < i:
                     row[j], n_earlier = weight, _push(earlier, n_earlier, j)

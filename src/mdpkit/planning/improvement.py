@@ -57,7 +57,8 @@ def _relax(
             prefetch(rows.first_pair, order[place + 12 * step])
             prefetch(choices, order[place + 12 * step])
             soon, later = order[place + 4 * step], order[place + 8 * step]
-            prefetch_rows(rows, rows.first_pair[soon], rows.first_pair[later])
+            pair = min(rows.first_pair[soon], len(rows.rewards) - 1)
+            prefetch_rows(rows, pair, rows.first_pair[later])
         state = order[place] if len(order) else place
         best, choice = -np.inf, choices[state]
         if choice >= 0:

@@ -101,7 +101,9 @@ class IterativeSolver:
             keep_stopping(problem, choices, proper)
             if (not gain > finest and slack <= finest) or self.goal.exhausted():
                 break
-            slack = self._evaluate(sweeper, values, choices, max(finest, gain / 2), finest)
+            # Slack that grew with the gains would feed them.
+            slack = max(finest, min(gain / 2, slack))
+            slack = self._evaluate(sweeper, values, choices, slack, finest)
 
     def search(
         self,
