@@ -235,3 +235,14 @@ def test_arguments_of_the_wrong_kind_are_named(machine):
 def test_a_misspelt_command_gets_a_suggestion(capsys):
     assert main(["Solv", "beam-grid"]) == 2
     assert "Did you mean 'solve'?" in capsys.readouterr().err
+
+
+def test_a_generator_of_actions_is_advanced_between_calls_for_outcomes():
+    current = {}
+
+    def actions(state):
+        for action, current["reward"] in ("a", 1), ("b", 5):
+            yield action
+
+    mdp = mk.MDP.from_function(0, actions, lambda s, a: [(0, 1, current["reward"])], discount=0.5)
+    assert [mdp.outcomes(0, action)[0][2] for action in "ab"] == [1, 5]

@@ -3,21 +3,25 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from mdpkit.errors import ConvergenceError, PrecisionError
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policy import Policy
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.planning.multichain import optimise_average
+from mdpkit.planning.residuals import residuals
 from mdpkit.planning.results import Evaluation, Solution, checked, rounded_up
 from mdpkit.planning.solve import under_policy
 from mdpkit.planning.stopping import Goal, Problem
 
 if TYPE_CHECKING:
     import pandas
+
+A = TypeVar("A", bound="AverageEvaluation")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,6 +109,24 @@ class AverageSolution(AverageEvaluation, Solution):
         return {**columns, "action": Evaluation.columns(self, states)["action"]}
 
 
+def _with_true_biases(result: A, goal: Goal) -> A:
+    """Return a result whose gains meet the goal and whose biases solve their equation, or raise."""
+    mdp, rows, biases = checked(result, goal).mdp, result.mdp.rows, result.biases
+    problem = under_policy(result.policy)._replace(discount=1.0)
+    acting = ~mdp.is_terminal
+    with np.errstate(all="ignore"):
+        gaps = residuals(problem, mdp.sign * biases)[0] - mdp.sign * result.gains[acting]
+        allowed = 1e-3 * np.abs(rows.rewards).max(initial=0) + 1e-6 * np.abs(biases).max()
+    if np.abs(gaps).max(initial=0) <= allowed + 10 * result.error_bound < np.inf:
+        return result
+    rest = "This error's .partial has certified gains and a policy that earns them."
+    if goal.exhausted():
+        raise ConvergenceError(f"The limit was hit before the biases were found. {rest}", result)
+    raise PrecisionError(
+        f"Float64 cannot find the biases: some states take too many steps to settle. {rest}", result
+    )
+
+
 def solve_average(
     mdp: MDP,
     *,
@@ -136,7 +158,7 @@ def solve_average(
     goal = Goal(tol, time_limit, max_iterations)
     answer, biases = optimise_average(Problem.of(mdp), goal)
     biases = frozen(mdp.sign * biases + 0.0, float)
-    return checked(AverageSolution.of(mdp, answer, biases=biases), goal)
+    return _with_true_biases(AverageSolution.of(mdp, answer, biases=biases), goal)
 
 
 def evaluate_average(
@@ -161,4 +183,4 @@ def evaluate_average(
     goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)
     answer, biases = optimise_average(under_policy(policy), goal)
     biases = frozen(mdp.sign * biases + 0.0, float)
-    return checked(AverageEvaluation.of(mdp, answer, policy, biases=biases), goal)
+    return _with_true_biases(AverageEvaluation.of(mdp, answer, policy, biases=biases), goal)

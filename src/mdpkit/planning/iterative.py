@@ -30,6 +30,10 @@ PATIENCE = 60
 #: The search ends after this many backups that neither cut the residual nor raise the values.
 MOST_STALLS = 20
 
+#: After this many backups without a new least residual, errors of evaluation may be what keeps the
+#: policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the finest wanted.
+MOST_SLIPS, DEEPEST = 10, 1e-4
+
 
 def sweeper_for(problem: Problem) -> Sweeper:
     """Skipping pairs pays only where there are several, and rows are longer than their ceilings."""
@@ -119,7 +123,7 @@ class IterativeSolver:
         """
         problem, goal, spare = sweeper.problem, self.goal, np.empty(len(values))
         proper = choices.copy() if problem.discount == 1 else choices
-        least_residual, highest, stalls, fall = math.inf, -math.inf, 0, 1.0
+        least_residual, highest, stalls, slips, fall = math.inf, -math.inf, 0, 0, 1.0
         # A solver that has been used starts near a solution, with no news to spread.
         lagging = not self._ordered.evaluations
         backups_suffice, residual = self._mixes_fast and not self._many_actions, math.inf
@@ -134,6 +138,8 @@ class IterativeSolver:
                 share = min(FORCING / (1 + stalls) ** 2, max(fall**2, 1e-4))
                 # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
                 slack = max(share * min(residual, least_residual), finest)
+                care = 0.1 ** max(slips - MOST_SLIPS, 0)
+                slack, finest = max(care * slack, DEEPEST * finest), max(care, DEEPEST) * finest
                 self._advance(sweeper, values, choices, proper, slack, finest, lagging)
             change = sweeper.backup(values, spare, choices)
             fall = _residual(problem, change) / residual if residual else 1.0
@@ -152,8 +158,9 @@ class IterativeSolver:
                 return values, choices, change
             backups_suffice = backups_suffice and residual < least_residual / 2
             if residual < 0.9 * least_residual:
-                stalls = 0
+                stalls = slips = 0
             else:
+                slips += 1
                 level = float(values.mean())
                 # On a loop that gains by a hair, values creep up while the proper policy stays put.
                 stuck = evaluated is not None and np.array_equal(evaluated, proper)

@@ -82,11 +82,12 @@ def _is_single(parts: Components) -> bool:
 
 
 class _Average:
-    def __init__(self, problem: Problem, goal: Goal) -> None:
+    def __init__(self, problem: Problem, goal: Goal, as_one: bool) -> None:
         self.problem, self.goal, self.graph = problem, goal, Graph(problem.rows)
         graph, pairs = self.graph, self.graph.all_pairs()
         self.parts = end_components(graph, pairs)
-        self.one_gain = _is_single(self.parts) and not graph.terminal.any()
+        self.one_gain = as_one and _is_single(self.parts) and not graph.terminal.any()
+        self.has_transients = not self.parts.inside.all()
         if self.one_gain:
             self.parts = Components(np.zeros(graph.n, np.int64), pairs, ~graph.terminal)
         self.own = own = _within(problem, graph, self.parts, goal)
@@ -174,13 +175,16 @@ class _Average:
         return np.maximum(excess, shortfall)
 
 
-def optimise_average(problem: Problem, goal: Goal) -> tuple[Answer, Floats]:
-    """Return the best gains with their bounds and a bias-optimal policy, and its biases."""
+def optimise_average(problem: Problem, goal: Goal, as_one: bool = True) -> tuple[Answer, Floats]:
+    """Return the best gains with their bounds and a bias-optimal policy, and its biases.
+
+    With `as_one`, the states that lead to a sole end component are first solved together with it.
+    """
     if not len(problem.rows.rewards):
         zeros = np.zeros(problem.rows.n_states)
         return Answer(zeros, np.full(len(zeros), -1), zeros, 0), problem.final_values
     with np.errstate(all="ignore"):
-        average = _Average(problem._replace(discount=1.0), goal)
+        average = _Average(problem._replace(discount=1.0), goal, as_one)
         own, best = average.own, average.best
         chosen = np.where(best.choices < 0, own.choices, best.choices)
         target = goal.target(scale_of(problem.rows, best.values, chosen))
@@ -194,10 +198,18 @@ def optimise_average(problem: Problem, goal: Goal) -> tuple[Answer, Floats]:
             if (closer := average.errors_of(strict)).max() < errors.max() / 2:
                 found, errors = strict, closer
     needed = goal.target(scale_of(problem.rows, best.values, found.choices))
+    if (
+        average.one_gain
+        and average.has_transients
+        and errors.max() > target
+        and not goal.exhausted()
+    ):
+        # However long the way to the component is, the graph shows that it changes no gain.
+        return optimise_average(problem, goal, as_one=False)
     if errors.max() > needed > 0 and goal.tol is None and average.graph.n > EXACT_STATES:
         # The search took its scale from rewards that the policy turned out not to collect.
         with aiming_at(goal, needed / 2):
-            return optimise_average(problem, goal)
+            return optimise_average(problem, goal, as_one)
     rewards = problem.rows.rewards
     unpaid = not rewards[found.choices[found.choices >= 0]].any()
     if unpaid and rewards.max() <= 0 and not np.any(problem.reward_error):

@@ -27,8 +27,9 @@ _FIRST_TOLL, _LEAST_TOLL = 1e-6, 16 * EPSILON
 #: The bound is first tried at a toll of this share of the tolerance.
 _NEGLIGIBLE = 2e-4
 
-#: Values that differ by up to this many tolls count as flat.
-_FLAT = 30
+#: Values that differ by up to this many tolls count as flat. The wider ones are tried if a policy
+#: can still dawdle on the gentle slopes that the narrower ones leave.
+_FLATS = 30, 1e3, 1e4, 1e5, 1e6
 
 
 def free_pairs(problem: Problem) -> Flags:
@@ -50,9 +51,10 @@ def _ceiling(
     values: Floats,
     choices: Ints,
     toll: float,
+    flat: float,
 ) -> Floats:
     """Return values that are at least V*, given the solution under a toll."""
-    rows, flat = problem.rows, _FLAT * toll
+    rows = problem.rows
     sources = graph.owners[rows.outcome_pairs()]
     level = np.abs(values[rows.successors] - values[sources]) <= flat
     moves = make_rows(*rows[:2], np.where(level, rows.successors, sources), *rows[3:5])
@@ -81,6 +83,7 @@ def optimise_with_tolls(
     # A toll that ate up the values would pose a different problem, and perhaps a harder one.
     share = max(min(_FIRST_TOLL, 0.05 / max(steps, 1)), _LEAST_TOLL)
     best = Answer(values, choices, np.where(graph.terminal, 0, np.inf), goal.iterations)
+    ceiling = np.full(graph.n, np.inf)
     while 0 < (scale := scale_of(problem.rows, values, choices)) < np.inf:
         enough = max(_NEGLIGIBLE * goal.target(scale) / scale, _LEAST_TOLL)
         values, choices = _search(problem, solver, values, choices, share * scale)
@@ -88,15 +91,20 @@ def optimise_with_tolls(
             share = max(share * 1e-4, enough)
             continue
         floor = values - Enclosure(problem, values, solver).below(choices, share * scale / 4)
-        ceiling = _ceiling(problem, graph, solver, values, choices, share * scale)
-        errors = (
-            (ceiling - floor) / 2 + 2 * EPSILON * (np.abs(ceiling) + np.abs(floor))
-        ) * ROUND_UP
-        if not errors.max() < best.errors.max():
-            break
-        errors[graph.terminal] = 0
-        best = Answer((floor + ceiling) / 2, choices, errors, goal.iterations)
-        if is_done(problem, best, goal) or share <= _LEAST_TOLL:
+        before, toll = best.errors.max(), share * scale
+        for flat in _FLATS:
+            found = _ceiling(problem, graph, solver, values, choices, toll, flat * toll)
+            ceiling = np.fmin(ceiling, found)
+            rounding = 2 * EPSILON * (np.abs(ceiling) + np.abs(floor))
+            errors = np.where(graph.terminal, 0, ((ceiling - floor) / 2 + rounding) * ROUND_UP)
+            if errors.max() < best.errors.max():
+                best = Answer((floor + ceiling) / 2, choices, errors, goal.iterations)
+            if is_done(problem, best, goal):
+                return best if best.errors.max() < np.inf else best._replace(values=values)
+            # Merging slopes that steep costs about as much as is left to gain.
+            if best.errors.max() < 10 * flat * toll:
+                break
+        if not best.errors.max() < before or share <= _LEAST_TOLL:
             break
         share = max(share / 30, _LEAST_TOLL)
     if best.errors.max() == np.inf and np.isfinite(values).all():

@@ -1,0 +1,91 @@
+"""Random models of a few thousand states on which a search can lose its way."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import mdpkit as mk
+from mdpkit.models import rows
+from mdpkit.threads import at_most
+from tests.support.medium import banded, drifting_grid
+
+
+def model(w, **options):
+    return mk.MDP.from_pairs(*w[:4], discount=w.discount, **options)
+
+
+def best_q(w, values):
+    q = w.rewards + w.discount * (w.transitions @ values)
+    return q.reshape(len(values), -1).max(axis=1)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5])
+def test_many_actions_and_a_discount_near_one_do_not_diverge(seed):
+    w = banded(seed, 1300, 30, 10, 9, 0.99999)
+    solution = mk.solve(model(w, terminal=[1299]), max_iterations=100)
+    taken = solution.policy.choices[:-1]
+    system = sparse.eye_array(1299) - w.discount * w.transitions[taken][:, :-1]
+    earned = np.append(spsolve(sparse.csc_array(system), w.rewards[taken]), 0)
+    assert solution.values == pytest.approx(earned, abs=solution.error_bound + 1e-11)
+    assert best_q(w, earned)[:-1] == pytest.approx(earned[:-1], abs=3 * solution.error_bound)
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_gains_are_found_where_many_loops_are_free(seed):
+    w = banded(seed, 2500, 3, 10, 2, 1, paid=0.5)
+    solution = mk.solve_average(model(w), max_iterations=600)
+    # For any h, no gain exceeds the largest entry of Th − h; and no reward is positive.
+    assert solution.gains.max() <= (best_q(w, solution.biases) - solution.biases).max() + 1e-8
+    assert solution.gains.max() == 0
+
+
+@pytest.mark.parametrize("seed", [12, 13])
+def test_gentle_slopes_on_which_a_policy_can_dawdle_are_certified(seed):
+    ends = {0: 0, 700: 1, 1275: 0, 2000: 1, 2499: 1}
+    mdp = model(drifting_grid(seed, 50, 3, 9), terminal=ends)
+    solution = mk.solve(mdp)
+    chances = mk.ending_chances(mdp, solution.policy, start=1)
+    assert solution.value(1) == pytest.approx(sum(ends[s] * chances[s] for s in ends), abs=2e-6)
+    assert (solution.values >= mk.solve_horizon(mdp, 3000, keep="first").values - 1e-8).all()
+
+
+def against_a_drift(n):
+    """The only loop pays 1 a step, and lies against a drift that takes about 9ⁿ steps to cross."""
+    table = [(0, "stay", 0, 1, 1)]
+    for state in range(1, n):
+        table += [(state, "go", state - 1, 0.1, 0), (state, "go", min(state + 1, n - 1), 0.9, 0)]
+    return mk.MDP.from_rows(table, discount=1)
+
+
+@pytest.mark.parametrize("n", [10, 15, 100])
+def test_a_long_way_to_the_only_loop_leaves_its_gain_certain(n):
+    solution = mk.solve_average(against_a_drift(n))
+    # From k steps below the top, one step down takes 10·(1 + 9 + … + 9ᵏ) steps.
+    steps = sum(10 * (9 ** (k + 1) - 1) // 8 for k in range(n - 1))
+    assert solution.gains == pytest.approx(np.ones(n), abs=1e-12)
+    assert solution.bias(n - 1) == pytest.approx(-steps, rel=1e-9)
+
+
+@pytest.mark.parametrize("n", [400, 1500])
+def test_biases_beyond_float64_are_refused_and_the_gains_kept(n):
+    with pytest.raises(mk.PrecisionError, match="cannot find the biases") as refusal:
+        mk.solve_average(against_a_drift(n))
+    assert refusal.value.partial.gains == pytest.approx(np.ones(n), abs=1e-12)
+
+
+def test_chances_too_small_to_invert_are_refused():
+    table = [(0, "a", 0, 1.0, 0), (11, "a", 0, 1.0, -1), (12, "a", "end", 1.0, -1)]
+    for state in range(1, 11):
+        table += [(0, "a", state, 1e-320, 0), (state, "a", 12, 1.0, -1)]
+    with pytest.raises(mk.PrecisionError):
+        mk.solve(mk.MDP.from_rows(table, discount=1))
+
+
+def test_rows_are_consecutive_however_they_are_shared_out(monkeypatch):
+    monkeypatch.setattr(rows, "SMALLEST_BLOCK", 1000)
+    matrix = np.eye(1000)
+    matrix[:100] = 0.001
+    with at_most(20):
+        mdp = mk.MDP.from_pairs(range(1000), [0] * 1000, matrix, matrix[0], discount=0.9)
+    assert mdp.rows.consecutive
