@@ -89,3 +89,16 @@ def test_rows_are_consecutive_however_they_are_shared_out(monkeypatch):
     with at_most(20):
         mdp = mk.MDP.from_pairs(range(1000), [0] * 1000, matrix, matrix[0], discount=0.9)
     assert mdp.rows.consecutive
+
+
+@pytest.mark.parametrize("n", [1100, 3000])
+def test_a_queue_whose_cheap_service_never_catches_up_is_emptied(n):
+    """Slow service costs less for each customer served, but arrivals outrun it."""
+    table = []
+    for length in range(1, n):
+        for speed, chance, cost in ("slow", 0.03, 0.01), ("fast", 0.3, 0.11):
+            moves = (length - 1, chance), (min(length + 1, n - 1), 0.1), (length, 0.9 - chance)
+            table += [(length, speed, *move, cost) for move in moves]
+    solution = mk.solve(mk.MDP.from_rows(table, discount=1, minimize=True))
+    # Far from the top, fast service takes 1/(0.3 − 0.1) steps for each customer.
+    assert solution.value(100) == pytest.approx(100 * 0.11 / 0.2)

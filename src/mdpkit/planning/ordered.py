@@ -36,11 +36,12 @@ class OrderedEvaluator:
         self._krylov = Krylov(STEPS)
         # Factors only guide the steps, so those of a similar policy serve until they prove slow.
         self._factors: Factors | None = None
-        self._outdated, self._drift = True, 0
+        self._outdated, self._drift, self._steps = True, 0, 0
 
     def _factorise(self, chain: Rows, discount: float) -> Factors:
         budget, spare = 2e7 + 100 * (len(chain.successors) + chain.n_states), self._factors
-        if spare and not self._outdated:
+        # Nearly exact factors lose the most by a change of policy.
+        if spare and not self._outdated and (self._steps > 1 or self.chain.drift == self._drift):
             return spare
         while not (factors := eliminate(chain, discount, self._threshold, budget, spare)):
             self._threshold = self._least_threshold = 4 * self._threshold
@@ -82,7 +83,7 @@ class OrderedEvaluator:
             else:
                 fall = 1.0
             reached = fall < 1 and steps < self._krylov.most_steps
-            steps = steps if reached else self._krylov.most_steps
+            self._steps = steps = steps if reached else self._krylov.most_steps
             self._outdated = self._rebalance(chain, factors, steps, fall)
             if reached and wanted == slack:
                 return True

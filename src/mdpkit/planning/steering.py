@@ -11,8 +11,9 @@ from mdpkit.compiling import inlined, kernel
 from mdpkit.compiling.prefetch import prefetch
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.planning.graphs import Graph, Incoming
+from mdpkit.planning.iterative import IterativeSolver
 from mdpkit.planning.properness import keep_stopping
-from mdpkit.planning.stopping import Problem
+from mdpkit.planning.stopping import Goal, Problem
 from mdpkit.planning.sweeps import Sweeper
 
 
@@ -118,6 +119,15 @@ def first_guess(problem: Problem, graph: Graph) -> tuple[Floats, Ints]:
     unit = np.abs(values).max(initial=0) or np.abs(rewards).min(initial=1, where=rewards != 0)
     estimate(graph, graph.terminal, graph.all_pairs(), rewards - 1e-10 * unit, values, choices)
     return np.where(np.isfinite(values), values, 0), choices
+
+
+def quickest_start(problem: Problem, graph: Graph, goal: Goal) -> tuple[Floats, Ints]:
+    """Return a policy that heads for the ends whatever that costs, and about its values."""
+    choices = np.full(graph.n, -1)
+    steer(graph, graph.terminal, graph.all_pairs(), choices)
+    slack = 1e-3 * float(np.abs(problem.rows.rewards).mean())
+    solver = IterativeSolver(problem, goal)
+    return solver.evaluate(problem, problem.final_values, choices, slack), choices
 
 
 def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:

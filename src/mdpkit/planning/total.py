@@ -22,20 +22,14 @@ from mdpkit.planning.loops import find_loops
 from mdpkit.planning.plateaus import can_dawdle, free_pairs, is_done, optimise_with_tolls
 from mdpkit.planning.quotient import merge
 from mdpkit.planning.steady import is_steady, optimise_steady
-from mdpkit.planning.steering import first_guess, steer
+from mdpkit.planning.steering import first_guess, quickest_start, steer
 from mdpkit.planning.stopping import EXACT_STATES, Answer, Goal, Problem
 from mdpkit.planning.topological import optimise_topologically
 
 
-def _by_residuals(problem: Problem, graph: Graph, goal: Goal, values: Floats | None) -> Answer:
+def _searched(problem: Problem, graph: Graph, goal: Goal, guess: Floats, choices: Ints) -> Answer:
     """Solve a stopping problem by the method that suits it, and by another if that falls short."""
     large = graph.n > EXACT_STATES
-    if not len(problem.rows.rewards):
-        return optimise(problem, goal)
-    if large and (quick := optimise_topologically(problem, goal)) and is_done(problem, quick, goal):
-        return quick
-    guess, choices = first_guess(problem, graph)
-    guess = guess if values is None else values
     if large and is_steady(problem):
         first = optimise_steady(problem, goal, guess, choices)
     elif large and can_dawdle(problem, graph):
@@ -51,6 +45,21 @@ def _by_residuals(problem: Problem, graph: Graph, goal: Goal, values: Floats | N
     else:
         second = optimise_with_tolls(problem, graph, goal, guess, choices)
     return min(second, first, key=lambda answer: answer.errors.max())
+
+
+def _by_residuals(problem: Problem, graph: Graph, goal: Goal, values: Floats | None) -> Answer:
+    if not len(problem.rows.rewards):
+        return optimise(problem, goal)
+    large = graph.n > EXACT_STATES
+    if large and (quick := optimise_topologically(problem, goal)) and is_done(problem, quick, goal):
+        return quick
+    guess, choices = first_guess(problem, graph)
+    answer = _searched(problem, graph, goal, guess if values is None else values, choices)
+    if answer.errors.max() < np.inf or goal.exhausted() or not problem.rows.rewards.any():
+        return answer
+    # Cheap steps against a drift can make a first policy too slow for float64 to evaluate.
+    second = _searched(problem, graph, goal, *quickest_start(problem, graph, goal))
+    return second if second.errors.max() < np.inf else answer
 
 
 def optimise_stopping(
