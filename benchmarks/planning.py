@@ -24,7 +24,7 @@ from benchmarks.workloads import WORKLOADS, Workload, error_bound
 GROWTH = {"random_sparse": 1, "forest": 1, "long_row": 1, "deterministic": 1, "patient": 3}
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
-PATIENCE = {0.1: 20, 1: 14, 10: 1.3}
+PATIENCE = {0.1: 20, 1: 14, 10: 2.5}
 
 
 class Outcome(NamedTuple):
@@ -98,7 +98,7 @@ def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]
     )
     doubt = error_bound(w, truth)
     assert max(doubt, error_bound(w, also)) <= TOLERANCE, f"{name}: wrong answer"
-    cap, outcomes = max(PATIENCE[size] * seconds, 0.05), []
+    cap, outcomes = max(PATIENCE[size] * seconds, 3 if size > 1 else 0.05), []
     for peer in PEERS:
         if peer != "QuantEcon" and w.transitions.nnz > 3e7:
             outcomes.append(Outcome(np.inf, method="too large for lists"))

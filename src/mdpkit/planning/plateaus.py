@@ -34,7 +34,8 @@ _FLATS = 30, 1e3, 1e4, 1e5, 1e6
 
 def free_pairs(problem: Problem) -> Flags:
     """Return the pairs whose expected reward is exactly 0."""
-    return (problem.rows.rewards == 0) & (problem.reward_error == 0)
+    free, errors = problem.rows.rewards == 0, problem.reward_error
+    return free & (errors == 0) if np.any(errors) else free
 
 
 def _search(
