@@ -40,3 +40,10 @@ def test_parquet_labels_stored_as_bytes_are_text(tmp_path):
     ]
     pq.write_table(pa.table(columns, HEADINGS), path := tmp_path / "m.parquet")
     assert rows_of(mk.load(path, discount=0.9)) == MACHINE_ROWS
+
+
+def test_a_missing_sheet_is_not_called_damage(tmp_path):
+    mk.save(mk.MDP.from_rows(MACHINE_ROWS, discount=0.9), path := tmp_path / "m.xlsx")
+    with pytest.raises(mk.ModelError, match="has no sheet 'other'") as refusal:
+        mk.load(path, discount=0.9, sheet="other")
+    assert "damaged" not in str(refusal.value)

@@ -21,9 +21,6 @@ from mdpkit.models.tables.table import Table, as_texts, table_of_columns
 #: Excel's limits on the rows of a sheet and the characters of a cell.
 MOST_ROWS, LONGEST_CELL = 1_048_576, 32_767
 
-#: What else `zipfile` raises for a damaged archive.
-_UNZIPPING = EOFError, ValueError, RuntimeError, OSError
-
 
 def _merges(path: PathLike) -> bool:
     """Whether the reader can tell which cells are merged."""
@@ -64,6 +61,20 @@ def _columns(
     return {role: columns[index] for role, index in found.items()}
 
 
+def _unreadable(path: PathLike, cause: object) -> ModelError:
+    return ModelError(f"Cannot read {path} as a workbook: {cause}. Is it cut off or damaged?")
+
+
+def _check_sums(data: bytes, path: PathLike) -> None:
+    """The reader stops short of a zip file's checksums, and would take damaged cells for true."""
+    try:
+        wrong = zipfile.is_zipfile(file := io.BytesIO(data)) and zipfile.ZipFile(file).testzip()
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
+        raise _unreadable(path, error) from None
+    if wrong:
+        raise _unreadable(path, "a checksum is wrong")
+
+
 def read_table(
     path: PathLike, shape: Shape, decimal: str | None = None, sheet: str | None = None
 ) -> Table:
@@ -72,16 +83,12 @@ def read_table(
 
     if not (data := read_bytes(path)):
         raise ModelError(f"{path} is empty.")
+    _check_sums(data, path)
     try:
-        # The reader stops short of the checksums, and would take damaged cells for true ones.
-        if zipfile.is_zipfile(file := io.BytesIO(data)) and zipfile.ZipFile(file).testzip():
-            raise zipfile.BadZipFile("a checksum is wrong")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         page, header = _choose_sheet(book, path, shape, sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, *_UNZIPPING) as error:
-        raise ModelError(
-            f"Cannot read {path} as a workbook: {error}. Is it cut off or damaged?"
-        ) from None
+    except CalamineError as error:
+        raise _unreadable(path, error) from None
     name = f"{path}, sheet {page.name!r}"
     if header.fit < 0:
         raise ModelError(f"{name} is empty.")

@@ -46,13 +46,11 @@ def _close_row(factors: Factors, state: int, start: int, stop: int, scale: float
     """Scale a row's entries and fill up its last group with zeros; return where it then stops."""
     for k in range(np.uint64(start), np.uint64(stop)):
         factors.weights[k] *= scale
-    first, last = (
-        np.uint64(start) // np.uint64(GROUP),
-        np.uint64(stop + GROUP - 1) // np.uint64(GROUP),
-    )
+    size = np.uint64(GROUP)
+    first, last = np.uint64(start) // size, np.uint64(stop + GROUP - 1) // size
     for group in range(first, last):
         factors.targets[group] = state
-    for k in range(np.uint64(stop), last * np.uint64(GROUP)):
+    for k in range(np.uint64(stop), last * size):
         factors.columns[k], factors.weights[k] = factors.columns[np.uint64(start)], 0.0
     return np.int64(last) * GROUP  # type: ignore[return-value]
 

@@ -15,24 +15,15 @@ from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.certificate import span_bound
 from mdpkit.planning.improvement import climb
 from mdpkit.planning.ordered import OrderedEvaluator
+from mdpkit.planning.pace import Pace
 from mdpkit.planning.properness import keep_stopping
 from mdpkit.planning.spreading import Spreader
 from mdpkit.planning.stopping import Goal, Keep, Problem
 from mdpkit.planning.sweeps import EPSILON, Change, SkippingSweeper, Sweeper
 
-#: Each policy is evaluated until its residual is this share of the last Bellman residual.
-FORCING = 0.01
-
 #: Plain sweeps are too slow if this many would not gain three digits; five times as many
 #: where improving the policy is the larger cost.
 PATIENCE = 60
-
-#: The search ends after this many backups that neither cut the residual nor raise the values.
-MOST_STALLS = 20
-
-#: After this many backups without a new least residual, errors of evaluation may be what keeps the
-#: policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the finest wanted.
-MOST_SLIPS, DEEPEST = 10, 1e-4
 
 
 def sweeper_for(problem: Problem) -> Sweeper:
@@ -123,50 +114,34 @@ class IterativeSolver:
         """
         problem, goal, spare = sweeper.problem, self.goal, np.empty(len(values))
         proper = choices.copy() if problem.discount == 1 else choices
-        least_residual, highest, stalls, slips, fall = math.inf, -math.inf, 0, 0, 1.0
         # A solver that has been used starts near a solution, with no news to spread.
         lagging = not self._ordered.evaluations
-        backups_suffice, residual = self._mixes_fast and not self._many_actions, math.inf
+        backups_suffice, pace = self._mixes_fast and not self._many_actions, Pace(math.inf)
         if not backups_suffice:
             change = sweeper.follow(values, spare, choices)
-            values, spare, residual = spare, values, _residual(problem, change)
+            values, spare, pace = spare, values, Pace(_residual(problem, change))
         while True:
             evaluated = proper.copy() if problem.discount == 1 else None
             if not backups_suffice:
-                finest = wanted(change) / 3
-                # Once the residual falls fast the policy is nearly right: evaluate it more fully.
-                share = min(FORCING / (1 + stalls) ** 2, max(fall**2, 1e-4))
-                # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
-                slack = max(share * min(residual, least_residual), finest)
-                care = 0.1 ** max(slips - MOST_SLIPS, 0)
-                slack, finest = max(care * slack, DEEPEST * finest), max(care, DEEPEST) * finest
+                slack, finest = pace.slacks(wanted(change) / 3)
                 self._advance(sweeper, values, choices, proper, slack, finest, lagging)
             change = sweeper.backup(values, spare, choices)
-            fall = _residual(problem, change) / residual if residual else 1.0
-            values, spare, residual = spare, values, _residual(problem, change)
-            goal.iterations, lagging = goal.iterations + 1, fall > 0.2
+            values, spare, noise = spare, values, 16 * EPSILON * change.size
+            # On a loop that gains by a hair, values creep up while the proper policy stays put.
+            stuck = evaluated is not None and np.array_equal(evaluated, proper)
+            pace.note(_residual(problem, change), values, noise, stuck or self._ordered.failed)
+            goal.iterations += 1
             if keep:
                 keep(values.view)
-            progress.report("solving", goal.iterations, note=f"residual {residual:.1e}")
-            floor = 16 * EPSILON * change.size
+            progress.report("solving", goal.iterations, note=f"residual {pace.residual:.1e}")
             if (
-                not residual > max(wanted(change), floor)
-                or stalls > MOST_STALLS
+                not pace.residual > max(wanted(change), noise)
+                or pace.is_stalled
                 or goal.exhausted()
             ):
                 keep_stopping(problem, choices, proper)
                 return values, choices, change
-            backups_suffice = backups_suffice and residual < least_residual / 2
-            if residual < 0.9 * least_residual:
-                stalls = slips = 0
-            else:
-                slips += 1
-                level = float(values.mean())
-                # On a loop that gains by a hair, values creep up while the proper policy stays put.
-                stuck = evaluated is not None and np.array_equal(evaluated, proper)
-                stalls += stuck or self._ordered.failed or level <= highest + floor
-                highest = level
-            least_residual = min(least_residual, residual)
+            backups_suffice, lagging = backups_suffice and pace.halved, pace.fall > 0.2
 
     def evaluate(self, problem: Problem, values: Floats, choices: Ints, slack: float) -> Floats:
         """Return values whose residual under the policy is within about `slack`."""

@@ -55,7 +55,7 @@ def _project(
     for j in range(last):
         column[j] = product / squares[j]
         removed += column[j] * product
-        product = _subtract(image, column[j], images[j], images[j + 1])
+        product = _subtract(image, column[j], images[j], images[min(j + 1, last - 1)])
     product = 0.0
     for k in range(len(image)):
         square += image[k] * image[k]

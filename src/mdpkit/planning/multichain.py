@@ -198,12 +198,8 @@ def optimise_average(problem: Problem, goal: Goal, as_one: bool = True) -> tuple
             if (closer := average.errors_of(strict)).max() < errors.max() / 2:
                 found, errors = strict, closer
     needed = goal.target(scale_of(problem.rows, best.values, found.choices))
-    if (
-        average.one_gain
-        and average.has_transients
-        and errors.max() > target
-        and not goal.exhausted()
-    ):
+    joined = average.one_gain and average.has_transients
+    if joined and errors.max() > target and not goal.exhausted():
         # However long the way to the component is, the graph shows that it changes no gain.
         return optimise_average(problem, goal, as_one=False)
     if errors.max() > needed > 0 and goal.tol is None and average.graph.n > EXACT_STATES:

@@ -101,11 +101,11 @@ def optimise_with_tolls(
             if errors.max() < best.errors.max():
                 best = Answer((floor + ceiling) / 2, choices, errors, goal.iterations)
             if is_done(problem, best, goal):
-                return best if best.errors.max() < np.inf else best._replace(values=values)
-            # Merging slopes that steep costs about as much as is left to gain.
+                break
+            # Merging steeper slopes would cost about as much as is left to gain.
             if best.errors.max() < 10 * flat * toll:
                 break
-        if not best.errors.max() < before or share <= _LEAST_TOLL:
+        if is_done(problem, best, goal) or not best.errors.max() < before or share <= _LEAST_TOLL:
             break
         share = max(share / 30, _LEAST_TOLL)
     if best.errors.max() == np.inf and np.isfinite(values).all():
