@@ -32,18 +32,17 @@ def is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def _lock(*arrays: Any) -> None:
-    for array in arrays:
-        if isinstance(array, np.ndarray):
-            array.setflags(write=False)
+def _lock(array: Any) -> None:
+    if isinstance(array, np.ndarray):
+        array.setflags(False)
 
 
 def _adopt(array: Any, copy: bool, converted: NDArray[Any]) -> NDArray[Any]:
     """Return `converted`, which may be a view of the user's `array`, safe from later changes."""
     if not copy:
         _lock(array)
-    shared = converted is array or converted.base is not None
-    return converted.copy() if copy and shared else converted
+        return converted
+    return converted.copy() if converted is array or converted.base is not None else converted
 
 
 @kernel
@@ -74,7 +73,7 @@ def _matrix(matrix: Any, copy: bool) -> _Matrix:
     columns = _adopt(csr.indices, copy, csr.indices)
     entries = _adopt(csr.data, copy, numbers(csr.data, "transitions"))
     ordered = starts[0] == 0 and starts[-1] <= min(len(columns), len(entries))
-    if not ordered or (starts[1:] < starts[:-1]).any():
+    if not ordered or np.count_nonzero(starts[1:] < starts[:-1]):
         raise ModelError("The sparse matrix is damaged: its row offsets are out of order.")
     if columns.dtype != np.int32:
         check_range(columns, csr.shape[1], "next state", lambda k: f"stored entry {k[0]}")
@@ -245,5 +244,6 @@ def from_arrays(
         disabling = np.inf if options.get("minimize") else -np.inf
         draft = _with_transition_rewards(draft, payoffs.reshape(flat), source, disabling)
     if not copy:
-        _lock(transitions, rewards)
+        _lock(transitions)
+        _lock(rewards)
     return assemble(draft, options, infinity_disables=True)

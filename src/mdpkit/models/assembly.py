@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from mdpkit.errors import ModelError
 from mdpkit.models.expectation import weighted_means
 from mdpkit.models.labels import Labels, name_some
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, gather, make_rows, offsets
+from mdpkit.models.rows import (
+    LONG_ROW,
+    Flags,
+    Floats,
+    Ints,
+    Rows,
+    frozen,
+    gather,
+    make_rows,
+    offsets,
+)
 from mdpkit.models.settings import flag
 from mdpkit.models.validation import Namer, inspect, raise_faults, repaired_probabilities
 from mdpkit.threads import parallel_map
@@ -146,6 +156,8 @@ def checked_discount(discount: Any) -> float:
 
 def numbers(data: Any, what: str) -> Floats:
     """Return the user's data as an array of floats, or raise."""
+    if type(data) is np.ndarray and data.dtype == np.float64:
+        return data
     try:
         if np.iscomplexobj(data):
             raise TypeError("they are complex")
@@ -245,7 +257,7 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
         rewards, final_values = 0.0 - rewards, 0.0 - final_values
     if probabilities is not rows.probabilities or rewards is not rows.rewards:
         rows = make_rows(*rows[:3], probabilities, rewards)
-    if consecutive:
+    if consecutive and len(rows.successors) > LONG_ROW * len(rows.rewards):
         rows = rows._replace(consecutive=True, largest_norm=norm)
     return Parts(
         draft.states,

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -261,10 +262,11 @@ def from_rows(rows: Iterable[Sequence[Any]], options: Options) -> Parts:
             f"{type(rows).__name__}. To read a file, use load(path)."
         )
     table = list(rows)
-    for position, row in enumerate(table):
+    regular = set(map(type, table)) <= {tuple, list} and set(map(len, table)) == {5}
+    for position, row in enumerate(() if regular else table):
         if not hasattr(row, "__len__") or len(row) != 5 or isinstance(row, str | dict):
             raise ModelError(f"row {position + 1}: expected ({', '.join(FIELDS)}), not {row!r}.")
-    given = [[row[field] for row in table] for field in range(5)]
+    given = [list(map(itemgetter(field), table)) for field in range(5)]
     states: dict[Hashable, int] = {}
     actions: dict[Hashable, int] = {}
 

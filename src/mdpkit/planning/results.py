@@ -132,7 +132,7 @@ class Evaluation(Tabular):
     @cached_property
     def error_bound(self) -> float:
         """A bound on the error of every value, and on how far the policy falls short of it."""
-        return float(self.errors.max())
+        return float(self.errors[self.errors.argmax()])
 
     @property
     def start_value(self) -> float | None:
