@@ -24,7 +24,7 @@ from benchmarks.workloads import WORKLOADS, Workload, error_bound
 GROWTH = {"random_sparse": 1, "forest": 1, "long_row": 1, "deterministic": 1, "patient": 3}
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
-PATIENCE = {0.1: 20, 1: 14, 10: 2.5}
+PATIENCE = {0.1: 20, 1: 14, 10: 1.5}
 
 
 class Outcome(NamedTuple):

@@ -5,7 +5,7 @@ import pytest
 
 import mdpkit as mk
 from benchmarks import workloads
-from mdpkit.planning.chain import Chain, restrict
+from mdpkit.planning.chain import Chain, is_nearly_acyclic, restrict
 from mdpkit.planning.elimination import eliminate, solve_factored, solve_transposed
 
 
@@ -58,3 +58,10 @@ def test_a_chain_follows_small_changes_of_policy_and_rewards(w):
         for state in chain.rest:
             assert (places[np.flatnonzero(full[choices[state]])] <= places[state]).all()
     assert any(kept) and not all(kept[1:])
+
+
+def test_a_forest_that_is_cut_young_has_few_states_on_cycles():
+    rows = rows_of(workloads.forest(1000))
+    waiting, ages = rows.first_pair[:-1].copy(), np.arange(1000)
+    assert is_nearly_acyclic(rows, waiting + (ages >= 10))
+    assert not is_nearly_acyclic(rows, waiting + (ages >= 100))

@@ -34,7 +34,7 @@ def is_sparse(matrix: Any) -> bool:
 
 def _lock(array: Any) -> None:
     if isinstance(array, np.ndarray):
-        array.setflags(False)
+        array.setflags(write=False)
 
 
 def _adopt(array: Any, copy: bool, converted: NDArray[Any]) -> NDArray[Any]:

@@ -123,7 +123,7 @@ def frozen(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     result = np.ascontiguousarray(array, dtype)
     if result.flags.writeable:
         result = result.view()
-        result.setflags(False)
+        result.setflags(write=False)
     return result
 
 

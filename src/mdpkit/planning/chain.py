@@ -58,6 +58,12 @@ def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) ->
     return start
 
 
+def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
+    """Whether few states lie on or below a cycle, so that one pass evaluates nearly all."""
+    n = len(choices)
+    return _peel(rows, choices, np.zeros(n, np.int32), np.empty(n, np.int64)) < n / 20
+
+
 @kernel
 def _find_sure_moves(chain: Rows, targets: Ints) -> int:
     """Note where each state nearly always moves to, if anywhere; count the moves that go back."""

@@ -1,8 +1,8 @@
 """Modified policy iteration that picks its methods from how fast the residual falls.
 
 While backups alone halve the residual, it is value iteration. After that each policy is evaluated,
-at first by plain sweeps on all cores, and along the policy's own chain once those prove slow. All
-of this is only a search; a certificate answers for the result.
+at first by plain sweeps on all cores, and along the policy's own chain once those prove slow or
+it has few cycles. All of this is only a search; a certificate answers for the result.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from mdpkit import progress
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.certificate import span_bound
+from mdpkit.planning.chain import is_nearly_acyclic
 from mdpkit.planning.improvement import climb
 from mdpkit.planning.ordered import OrderedEvaluator
 from mdpkit.planning.pace import Pace
@@ -45,6 +46,7 @@ class IterativeSolver:
         self.goal = goal
         self._mixes_fast = problem.discount < 1
         self._many_actions = len(problem.rows.rewards) > 24 * problem.rows.n_states
+        self._may_be_acyclic = len(problem.rows.successors) < 5 * len(problem.rows.rewards)
         self._ordered = OrderedEvaluator(problem.rows, goal)
         self._spreader = Spreader(self._ordered)
 
@@ -63,6 +65,9 @@ class IterativeSolver:
             if len(spans) >= 4:
                 rate = (spans[-1] / spans[len(spans) // 2 - 1]) ** (1 / ((len(spans) + 1) // 2))
                 self._mixes_fast = rate ** (PATIENCE * (5 if self._many_actions else 1)) < 1e-3
+                if self._mixes_fast and self._may_be_acyclic and rate > 0.5:
+                    self._may_be_acyclic = False
+                    self._mixes_fast = not is_nearly_acyclic(sweeper.problem.rows, choices)
         values[:] = new
 
     def _evaluate(
