@@ -22,7 +22,7 @@ import mdpkit as mk
 from benchmarks import harness
 from benchmarks.harness import duration, table
 from benchmarks.isolation import isolated, status
-from mdpkit import progress
+from mdpkit.runtime import progress
 
 ACTIONS, BRANCHING, TOLERANCE = 5, 20, 1e-6
 

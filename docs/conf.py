@@ -62,7 +62,7 @@ SECTIONS = [
     ("Plots", "plot", "mdpkit.plot"),
     ("Problems", "problems", "mdpkit.problems"),
     ("Backgammon", "backgammon", "mdpkit.backgammon"),
-    ("Threads", "threads", "mdpkit"),
+    ("Threads", "runtime", "mdpkit"),
     ("Errors", "errors", "mdpkit"),
 ]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import mdpkit as mk
-from mdpkit.files import atomic_write
-from mdpkit.threads import parallel_map
+from mdpkit.runtime.files import atomic_write
+from mdpkit.runtime.threads import parallel_map
 
 JOB = """
 import mdpkit as mk

@@ -11,7 +11,7 @@ from mdpkit.backgammon import START, flip, match, moves, points_won, train
 from mdpkit.backgammon.network import Network
 from mdpkit.backgammon.rules import counts_of
 from mdpkit.backgammon.self_play import _roll, learn_from
-from mdpkit.formats.archive import write_archive
+from mdpkit.formats.npz.container import write_archive
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import mdpkit as mk
-from mdpkit import progress
 from mdpkit.cli import main, messages
+from mdpkit.runtime import progress
 from tests.support import DATA, needs_data
 from tests.support.tables import MACHINE, MACHINE_ROWS, rows_of
 

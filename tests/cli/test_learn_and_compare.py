@@ -42,7 +42,7 @@ def test_ctrl_c_still_shows_and_saves_the_run(run, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("mdpkit.learning.session.report", interrupt)
+        patch.setattr("mdpkit.learning.engine.session.report", interrupt)
         run("learn cliff --steps 1000000 --save run.npz", 130)
     assert 0 < mk.load_run("run.npz", mk.problems.cliff()).step < 1_000_000
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mdpkit.compiling.structs import Bound, Struct, entry, in_python
-from mdpkit.randomness import Random, seed_sequence
+from mdpkit.runtime.randomness import Random, seed_sequence
 
 
 class Account(Struct):
@@ -77,7 +77,7 @@ def test_our_code_is_cached_on_disk_and_users_code_is_not(tmp_path):
     script = """if True:
         import sys
         from mdpkit.compiling.structs import Bound, Struct
-        from mdpkit.learning.features.base import Encoder, _encode
+        from mdpkit.learning.values.features.base import Encoder, _encode
         class Mine(Encoder):
             def encode(self):
                 return 1

@@ -9,8 +9,8 @@ from scipy import stats
 
 import mdpkit as mk
 from mdpkit.experiments import jobs, scheduling
-from mdpkit.learning.fingerprint import fingerprint
-from mdpkit.progress import listening
+from mdpkit.learning.runs.fingerprint import fingerprint
+from mdpkit.runtime.progress import listening
 from tests.support.learning import random_mdp, ring
 
 MDP = random_mdp(8, minimize=True)

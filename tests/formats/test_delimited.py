@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.formats.delimited import bulk, reader
-from mdpkit.models.tables.headings import TRANSITIONS
+from mdpkit.formats.tables.csv import bulk, reader
+from mdpkit.models.building.tables.headings import TRANSITIONS
 from tests.support.tables import MACHINE, MACHINE_ROWS, rows_of
 
 HEAD, *LINES = MACHINE.splitlines()

@@ -5,9 +5,10 @@ import pytest
 from scipy import sparse
 
 import mdpkit as mk
-from mdpkit import memory
 from mdpkit.cli import main
-from mdpkit.formats import archive, mapped, model_archive
+from mdpkit.formats.npz import container, mapped
+from mdpkit.formats.npz import mdp as model_archive
+from mdpkit.runtime import memory_budget
 from tests.support.computed import as_if_huge, computed, random_tables, stored
 
 TABLES = random_tables()
@@ -37,7 +38,7 @@ def test_a_mapped_model_is_the_saved_one(path, monkeypatch):
 
 
 def test_mapping_and_printing_copy_no_transitions(tmp_path, monkeypatch):
-    monkeypatch.setattr("mdpkit.planning.results._LARGE", 0)
+    monkeypatch.setattr("mdpkit.planning.solutions._LARGE", 0)
     matrix = np.random.default_rng(0).dirichlet(np.ones(1300), 1300)
     mdp = mk.MDP.from_pairs(range(1300), [0] * 1300, matrix, matrix[0], discount=0.5, minimize=True)
     mk.save(mdp, tmp_path / "m.npz")
@@ -52,7 +53,7 @@ def test_mapping_and_printing_copy_no_transitions(tmp_path, monkeypatch):
 def test_questions_about_one_state_get_the_same_answers(path, monkeypatch):
     solution = mk.solve(mk.load(path))
     whole = [(solution.q(s), solution.optimal_actions(s)) for s in range(50)]
-    monkeypatch.setattr("mdpkit.planning.results._LARGE", 0)
+    monkeypatch.setattr("mdpkit.planning.solutions._LARGE", 0)
     assert [(solution.q(s), solution.optimal_actions(s)) for s in range(50)] == whole
 
 
@@ -79,13 +80,13 @@ def test_a_mapped_model_is_validated(path, name, value, message):
     header, arrays = model_archive.pack(stored(TABLES))
     arrays[name] = arrays[name].copy()
     arrays[name][100] = value
-    archive.write_archive(path, "MDP", 1, header, arrays)
+    container.write_archive(path, "MDP", 1, header, arrays)
     with pytest.raises(mk.ModelError, match=message):
         mk.load(path, mmap=True)
 
 
 def test_what_cannot_be_mapped_says_why_unless_mapping_is_automatic(path, monkeypatch):
-    monkeypatch.setattr(archive, "LARGE", 0)
+    monkeypatch.setattr(container, "LARGE", 0)
     mk.save(mk.load(path), packed := path.with_name("m.npz.gz"))
     mk.save(mk.load(path), table := path.with_name("m.csv"))
     mk.save(mk.problems.tiger(), tiger := path.with_name("tiger.npz"))
@@ -101,9 +102,9 @@ def test_what_cannot_be_mapped_says_why_unless_mapping_is_automatic(path, monkey
 
 
 def test_a_file_that_cannot_fit_is_refused_and_the_command_line_maps_it(path, monkeypatch):
-    monkeypatch.setattr(memory, "SMALL", 0)
-    monkeypatch.setattr(memory, "available", lambda: 1000)
-    monkeypatch.setattr(archive, "LARGE", 0)
+    monkeypatch.setattr(memory_budget, "SMALL", 0)
+    monkeypatch.setattr(memory_budget, "available", lambda: 1000)
+    monkeypatch.setattr(container, "LARGE", 0)
     with pytest.raises(mk.ModelError, match=r"needs about 0.1 MB of memory.*mmap=True"):
         mk.load(path)
     assert main(["solve", str(path)]) == 0

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mdpkit as mk
-from mdpkit.formats import workbook
+from mdpkit.formats.tables import workbook
 from tests.support.tables import HEADINGS, MACHINE_ROWS, rows_of
 
 TABLES = ["csv", "tsv", "xlsx", "parquet", "csv.gz", "xlsx.gz", "parquet.gz"]

@@ -92,7 +92,7 @@ def test_episodes_that_may_never_end_need_max_steps():
 
 
 def test_an_unknown_episode_that_does_not_end_is_given_up(monkeypatch):
-    monkeypatch.setattr("mdpkit.learning.session.LONGEST_EPISODE", 100)
+    monkeypatch.setattr("mdpkit.learning.engine.session.LONGEST_EPISODE", 100)
     env = mk.Simulator(lambda rng: 0, lambda s, a, rng: (0, 1.0, False), 2, discount=0.9)
     with pytest.raises(mk.ModelError, match=r"At step 100, .*max_steps="):
         mk.learn(env, episodes=1)

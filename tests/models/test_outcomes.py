@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.models.spelling import misspellings
+from mdpkit.models.building.misspellings import misspellings
 from tests.support.tables import rows_of
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import mdpkit as mk
 from benchmarks import workloads
-from mdpkit.planning.chain import Chain, is_nearly_acyclic, restrict
-from mdpkit.planning.elimination import eliminate, solve_factored, solve_transposed
+from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored, solve_transposed
+from mdpkit.planning.evaluation.policy_chain import Chain, is_nearly_acyclic, restrict
 
 
 def rows_of(w):

@@ -6,10 +6,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import mdpkit as mk
-from mdpkit.planning.components import end_components, successors_first, surely_reach
-from mdpkit.planning.graphs import Graph
-from mdpkit.planning.properness import can_stop
-from mdpkit.planning.steering import estimate
+from mdpkit.planning.graphs.end_components import end_components, successors_first, surely_reach
+from mdpkit.planning.graphs.proper_policies import can_stop
+from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.planning.graphs.shortest_paths import estimate
 
 
 @pytest.fixture(params=range(40))

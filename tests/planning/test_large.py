@@ -11,8 +11,8 @@ from scipy.sparse.linalg import spsolve
 import mdpkit as mk
 from benchmarks import workloads
 from mdpkit.models import rows
-from mdpkit.planning.chain import restrict
-from mdpkit.planning.elimination import eliminate
+from mdpkit.planning.evaluation.incomplete_lu import eliminate
+from mdpkit.planning.evaluation.policy_chain import restrict
 
 SIZES = {
     "random_sparse": 2000,

@@ -7,7 +7,7 @@ from scipy.sparse.linalg import spsolve
 
 import mdpkit as mk
 from mdpkit.models import rows
-from mdpkit.threads import at_most
+from mdpkit.runtime.threads import at_most
 from tests.support.medium import banded, drifting_grid
 
 

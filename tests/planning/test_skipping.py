@@ -5,8 +5,8 @@ import pytest
 
 import mdpkit as mk
 from benchmarks import workloads
-from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import SkippingSweeper, _largest_rise
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import SkippingSweeper, _largest_rise
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import mdpkit as mk
 from mdpkit.planning import engine
-from mdpkit.planning.stopping import Answer, Problem
+from mdpkit.planning.bellman.problem import Answer, Problem
 from tests.support import TRAPS, exact
 from tests.support.checks import assert_promise, assert_within_bounds, small_rows
 from tests.support.paths import as_if_large

@@ -4,8 +4,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import mdpkit as mk
-from mdpkit.planning.graphs import Graph
-from mdpkit.planning.steering import estimate
+from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.planning.graphs.shortest_paths import estimate
 from tests.support.checks import assert_promise
 from tests.support.paths import as_if_large, best_effort
 

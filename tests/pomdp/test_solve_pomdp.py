@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit import progress
 from mdpkit.pomdp import blocks, solve
+from mdpkit.runtime import progress
 from tests.support import DATA, exact, needs_data
 from tests.support.hidden import Dense, dense_of, look_ahead, random_dense, references
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import mdpkit as mk
-from mdpkit import progress
+from mdpkit.runtime import progress
 from tests.support.computed import computed, random_tables
 
 FOLDER = Path(sys.argv[-1])

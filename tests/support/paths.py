@@ -6,7 +6,10 @@ import pytest
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.planning import engine, multichain, topological, total
+from mdpkit.planning import engine
+from mdpkit.planning.objectives.average import multichain
+from mdpkit.planning.objectives.total import reduction as total
+from mdpkit.planning.objectives.total import topological
 
 #: Without a discount, a large model takes one path if its cycles are few and another if not.
 PATHS = st.sampled_from([False, True, "cyclic"])

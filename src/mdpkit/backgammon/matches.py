@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit import progress
 from mdpkit.backgammon.player import Player
 from mdpkit.backgammon.rules import START, Board, flip, moves, points_won
 from mdpkit.errors import ModelError
 from mdpkit.models.rows import frozen
 from mdpkit.models.settings import whole
+from mdpkit.runtime import progress
 
 Chooser = Callable[[Board, tuple[int, int]], Any]
 

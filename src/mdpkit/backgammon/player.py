@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.backgammon.network import BIAS, Network, Singles, best_play, evaluate
 from mdpkit.backgammon.rules import (
     MOST_PLAYS,
@@ -22,10 +21,11 @@ from mdpkit.backgammon.rules import (
 )
 from mdpkit.backgammon.self_play import play_and_learn
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
-from mdpkit.formats.archive import Archive, open_archive, write_archive
+from mdpkit.formats.npz.container import Archive, open_archive, write_archive
 from mdpkit.formats.streams import check_options, suffix_of
 from mdpkit.models.settings import probability, real, whole
+from mdpkit.runtime import progress
+from mdpkit.runtime.files import PathLike
 
 VERSION = 1
 MOST_HIDDEN = 1024

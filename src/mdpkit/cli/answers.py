@@ -13,8 +13,8 @@ from mdpkit.cli.output import json_option, savable, show
 from mdpkit.cli.pictures import plot_option
 from mdpkit.errors import ModelError
 from mdpkit.models.labels import Labels
-from mdpkit.models.policy import Policy
-from mdpkit.planning.results import SHOWN, Evaluation
+from mdpkit.models.policies.policy import Policy
+from mdpkit.planning.solutions import SHOWN, Evaluation
 
 
 def answer_options(function: Callable[..., Any]) -> Callable[..., Any]:

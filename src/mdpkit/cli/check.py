@@ -8,9 +8,9 @@ from mdpkit.cli.messages import note
 from mdpkit.cli.output import json_option, show, show_json
 from mdpkit.cli.source import Source, model_options
 from mdpkit.errors import ModelError
+from mdpkit.models.building.validation import MOST_LISTED
 from mdpkit.models.mdp import MDP
 from mdpkit.models.report import check
-from mdpkit.models.validation import MOST_LISTED
 
 
 @click.command("check")

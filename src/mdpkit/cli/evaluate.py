@@ -18,9 +18,9 @@ from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
 from mdpkit.cli.source import Source, check_spares, model_options, typed_label
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
-from mdpkit.planning.questions import Distribution
-from mdpkit.planning.results import SHOWN, Evaluation
+from mdpkit.models.policies.policy import Policy
+from mdpkit.planning.policy_questions import Distribution
+from mdpkit.planning.solutions import SHOWN, Evaluation
 
 
 def _policy(mdp: MDP, name: str, average: bool) -> Policy:

@@ -10,7 +10,7 @@ from mdpkit.cli.output import aligned
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
-from mdpkit.planning.results import number_texts
+from mdpkit.planning.solutions import number_texts
 
 #: The largest grid that is drawn, and the widest line that two drawings may share.
 MOST_ROWS, MOST_COLUMNS, WIDTH = 40, 20, 100

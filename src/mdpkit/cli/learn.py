@@ -15,10 +15,10 @@ from mdpkit.cli.pictures import plot_option, save_plot
 from mdpkit.cli.source import Source, model_options
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import is_table
-from mdpkit.learning.display import Sheet
-from mdpkit.learning.run import Run
-from mdpkit.learning.task import task_of
-from mdpkit.planning.results import SHOWN
+from mdpkit.learning.environments.task import task_of
+from mdpkit.learning.runs.display import Sheet
+from mdpkit.learning.runs.run import Run
+from mdpkit.planning.solutions import SHOWN
 
 
 def _facts(run: Run) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from mdpkit.cli.source import Source
 from mdpkit.errors import ModelError
 from mdpkit.experiments.variants import adjusted
 from mdpkit.learning.exploration import Exploration
-from mdpkit.learning.features.base import FeatureMap
 from mdpkit.learning.learner import Rule
+from mdpkit.learning.values.features.base import FeatureMap
 
 DEFAULT_STEPS = 20_000
 _BASES = (mk.Learner, mk.Predictor, mk.TemporalDifference, mk.PolicyGradient, Exploration)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from numba.core import event
 
-from mdpkit import progress
+from mdpkit.runtime import progress
 
 #: Seconds before progress is first shown, and between its lines where there is no terminal.
 QUIET_SECONDS, LOG_SECONDS = 1.0, 5.0

@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from mdpkit.cli.messages import clear_progress
-from mdpkit.files import check_writable
+from mdpkit.runtime.files import check_writable
 
 # A label must not be able to send commands to the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

@@ -20,7 +20,7 @@ from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
 from mdpkit.cli.source import Source, model_options
 from mdpkit.models.mdp import MDP
-from mdpkit.planning.results import SHOWN
+from mdpkit.planning.solutions import SHOWN
 
 #: Up to this many states times steps, a plan is printed with its changes of action.
 _SMALL_PLAN = 20_000

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 import mdpkit as mk
-from mdpkit import progress
 from mdpkit.cli.answers import check_table
 from mdpkit.cli.source import Source
 from mdpkit.errors import Error, import_extra
-from mdpkit.ranks import Ranks
+from mdpkit.runtime import progress
+from mdpkit.runtime.ranks import Ranks
 
 
 def _world() -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from mdpkit.cli.answers import save_result
 from mdpkit.cli.messages import note
 from mdpkit.cli.output import show, show_json
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.pomdp.solve import solve_pomdp
 
 

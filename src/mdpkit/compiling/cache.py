@@ -20,7 +20,7 @@ import platformdirs
 from numba.core import caching, compiler, serialize, types
 
 from mdpkit.errors import Error
-from mdpkit.files import atomic_write
+from mdpkit.runtime.files import atomic_write
 
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (mdpkit[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

@@ -14,12 +14,12 @@ from mdpkit.experiments.scheduling import run_here, run_on
 from mdpkit.experiments.scoring import Scorer
 from mdpkit.experiments.study import Study
 from mdpkit.experiments.variants import variants_of
-from mdpkit.files import PathLike, check_writable
-from mdpkit.learning.session import MOST_RECORDED, Plan, check
-from mdpkit.learning.task import task_of
+from mdpkit.learning.engine.session import MOST_RECORDED, Plan, check
+from mdpkit.learning.environments.task import task_of
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import whole
-from mdpkit.progress import report
+from mdpkit.runtime.files import PathLike, check_writable
+from mdpkit.runtime.progress import report
 
 #: By default each run takes this many snapshots.
 SNAPSHOTS = 50

@@ -15,12 +15,12 @@ from mdpkit.compiling.cache import source_hash
 from mdpkit.errors import Error, ModelError
 from mdpkit.experiments.scoring import Scorer
 from mdpkit.experiments.variants import Variant
-from mdpkit.formats.archive import open_archive, write_archive
-from mdpkit.learning.fingerprint import fingerprint
-from mdpkit.learning.run import finish
-from mdpkit.learning.session import Plan, Session
-from mdpkit.learning.task import Task
-from mdpkit.progress import listening
+from mdpkit.formats.npz.container import open_archive, write_archive
+from mdpkit.learning.engine.session import Plan, Session
+from mdpkit.learning.environments.task import Task
+from mdpkit.learning.runs.fingerprint import fingerprint
+from mdpkit.learning.runs.run import finish
+from mdpkit.runtime.progress import listening
 
 Curves = dict[str, np.ndarray]
 KIND, VERSION = "StudyRun", 1

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import suppress
 
 from mdpkit.experiments.jobs import Curves, Job
-from mdpkit.threads import get_threads, parallel_map
+from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: Runs by the number of their job and their seed, and who is told when one is finished.
 Todo = list[tuple[int, int]]

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError, PrecisionError, UndefinedValueError
+from mdpkit.learning.environments.task import Task
 from mdpkit.learning.given import policy_on
 from mdpkit.learning.learner import STATE_VALUES, Rule
-from mdpkit.learning.run import Run
-from mdpkit.learning.task import Task
+from mdpkit.learning.runs.run import Run
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.simulator import start_weights
 from mdpkit.planning.solve import evaluate, solve

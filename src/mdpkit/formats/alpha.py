@@ -3,8 +3,8 @@
 from typing import Any
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
 from mdpkit.formats.streams import writing
+from mdpkit.runtime.files import PathLike
 
 
 def read(path: PathLike, **options: Any) -> Any:

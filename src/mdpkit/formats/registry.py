@@ -5,26 +5,26 @@ from types import ModuleType
 from typing import Any
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
 from mdpkit.formats.streams import suffix_of
 from mdpkit.models.computed.model import ComputedMDP
-from mdpkit.ranks import Ranks
+from mdpkit.runtime.files import PathLike
+from mdpkit.runtime.ranks import Ranks
 
 #: The module for each suffix. It has ``read(path, **options)`` and, if the format can be written,
 #: ``write(thing, path)``.
 FORMATS = {
-    ".csv": "mdpkit.formats.delimited",
-    ".tsv": "mdpkit.formats.delimited",
-    ".txt": "mdpkit.formats.delimited",
-    ".xlsx": "mdpkit.formats.workbook",
-    ".xlsm": "mdpkit.formats.workbook",
-    ".xls": "mdpkit.formats.workbook",
-    ".ods": "mdpkit.formats.workbook",
-    ".parquet": "mdpkit.formats.parquet",
+    ".csv": "mdpkit.formats.tables.csv",
+    ".tsv": "mdpkit.formats.tables.csv",
+    ".txt": "mdpkit.formats.tables.csv",
+    ".xlsx": "mdpkit.formats.tables.workbook",
+    ".xlsm": "mdpkit.formats.tables.workbook",
+    ".xls": "mdpkit.formats.tables.workbook",
+    ".ods": "mdpkit.formats.tables.workbook",
+    ".parquet": "mdpkit.formats.tables.parquet",
     ".pomdp": "mdpkit.formats.cassandra",
     ".mdp": "mdpkit.formats.cassandra",
     ".alpha": "mdpkit.formats.alpha",
-    ".npz": "mdpkit.formats.archive",
+    ".npz": "mdpkit.formats.npz.container",
     ".drn": "mdpkit.formats.drn",
 }
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike, atomic_write
-from mdpkit.models.assembly import Options
+from mdpkit.models.building.assembly import Options
+from mdpkit.runtime.files import PathLike, atomic_write
 
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 

@@ -1,18 +1,14 @@
 """Learning from experience: one compiled loop, and the rules that run in it."""
 
 from mdpkit.learning.driver import learn
-from mdpkit.learning.estimation import EstimatedMDP, estimate
+from mdpkit.learning.engine.loop import DivergenceError
+from mdpkit.learning.engine.recording import Transition
 from mdpkit.learning.expected import expected_updates
 from mdpkit.learning.exploration import CountBonus, EpsilonGreedy, Exploration, Softmax
-from mdpkit.learning.features.aggregation import Aggregation
-from mdpkit.learning.features.custom import Features
-from mdpkit.learning.features.fourier import Fourier
-from mdpkit.learning.features.tiles import Tiles
 from mdpkit.learning.intervals import mean_interval
 from mdpkit.learning.learner import Learner, Step
-from mdpkit.learning.least_squares import Fit, lspi
-from mdpkit.learning.loop import DivergenceError
-from mdpkit.learning.recording import Transition
+from mdpkit.learning.offline.estimate import EstimatedMDP, estimate
+from mdpkit.learning.offline.lspi import Fit, lspi
 from mdpkit.learning.rules.cross_entropy import CrossEntropy
 from mdpkit.learning.rules.differential_q_learning import DifferentialQLearning
 from mdpkit.learning.rules.double_q_learning import DoubleQLearning
@@ -28,10 +24,14 @@ from mdpkit.learning.rules.sarsa import ExpectedSarsa, Sarsa
 from mdpkit.learning.rules.tdc import TDC
 from mdpkit.learning.rules.temporal_difference import TemporalDifference
 from mdpkit.learning.rules.true_online import TrueOnlineSarsa, TrueOnlineTD
-from mdpkit.learning.run import Run, Snapshot
-from mdpkit.learning.run_archive import load_run
+from mdpkit.learning.runs.archive import load_run
+from mdpkit.learning.runs.run import Run, Snapshot
 from mdpkit.learning.schedules import ByVisits, Exponential, Linear
 from mdpkit.learning.simulation import Simulation, simulate
+from mdpkit.learning.values.features.aggregation import Aggregation
+from mdpkit.learning.values.features.custom import Features
+from mdpkit.learning.values.features.fourier import Fourier
+from mdpkit.learning.values.features.tiles import Tiles
 
 __all__ = [
     "LSTD",

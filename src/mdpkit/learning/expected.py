@@ -6,16 +6,16 @@ import numpy as np
 
 from mdpkit.compiling.structs import Struct, entry
 from mdpkit.errors import ModelError
+from mdpkit.learning.engine.session import Plan, Session
+from mdpkit.learning.environments.task import task_of
 from mdpkit.learning.given import policy_on
 from mdpkit.learning.learner import Step
 from mdpkit.learning.rules.prediction import TD
 from mdpkit.learning.rules.tdc import TDC
-from mdpkit.learning.session import Plan, Session
-from mdpkit.learning.task import task_of
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import whole
-from mdpkit.progress import report
+from mdpkit.runtime.progress import report
 
 
 @entry

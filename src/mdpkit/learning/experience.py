@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
+from mdpkit.learning.environments.space import Space, enlarge
 from mdpkit.learning.learner import Step
-from mdpkit.learning.space import Space, enlarge
-from mdpkit.randomness import Random
+from mdpkit.runtime.randomness import Random
 
 #: The successor of a step that ends the episode.
 END = -1

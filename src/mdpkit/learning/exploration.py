@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mdpkit.compiling.elements import either
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, Settings, rate
-from mdpkit.learning.values import Values
+from mdpkit.learning.values.tables import Values
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
-from mdpkit.learning.space import Space
+from mdpkit.learning.environments.space import Space
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
-from mdpkit.randomness import Random
+from mdpkit.runtime.randomness import Random
 
 
 def chances(policy: Any, state: Any, actions: Sequence[Hashable], states: Any = None) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpkit.compiling.structs import Struct
-from mdpkit.learning.space import Space
+from mdpkit.learning.environments.space import Space
 
 
 class Queue(Struct):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
+from mdpkit.learning.environments.space import enlarge
 from mdpkit.learning.learner import Step
-from mdpkit.learning.space import enlarge
 
 _ENTRY = np.dtype(
     [

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit.errors import ModelError
-from mdpkit.models.assembly import numbers
+from mdpkit.models.building.assembly import numbers
 
 
 def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[Any, Any, Any]:

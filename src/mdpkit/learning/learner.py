@@ -8,8 +8,8 @@ from mdpkit.errors import ModelError
 from mdpkit.learning.exploration import CountBonus, EpsilonGreedy, Exploration
 from mdpkit.learning.schedules import Rate, Schedule
 from mdpkit.learning.settings import Running, Settings, python_only, rate
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 ACTION_VALUES, STATE_VALUES, PREFERENCES = "action values", "state values", "preferences"
 

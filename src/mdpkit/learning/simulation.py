@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mdpkit.learning.estimates import Estimates
+from mdpkit.learning.engine.recording import Log, Transition
+from mdpkit.learning.engine.session import Plan, Session, check
+from mdpkit.learning.environments.task import task_of
 from mdpkit.learning.exploration import Softmax
 from mdpkit.learning.intervals import mean_interval
 from mdpkit.learning.learner import PREFERENCES, STATE_VALUES, Rule, Step
-from mdpkit.learning.recording import Log, Transition
 from mdpkit.learning.rules.prediction import Predictor
-from mdpkit.learning.run import finish
-from mdpkit.learning.session import Plan, Session, check
+from mdpkit.learning.runs.estimates import Estimates
+from mdpkit.learning.runs.run import finish
 from mdpkit.learning.settings import Running
-from mdpkit.learning.task import task_of
-from mdpkit.learning.values import Values
+from mdpkit.learning.values.tables import Values
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.randomness import Random, generator
+from mdpkit.runtime.randomness import Random, generator
 
 if TYPE_CHECKING:
     import pandas

@@ -1,11 +1,11 @@
 """Models: validated, immutable data."""
 
 from mdpkit.models.computed.model import ComputedMDP
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.recent_observations import Memory
 from mdpkit.models.mdp import MDP
-from mdpkit.models.memory import Memory
-from mdpkit.models.policy import Policy
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.report import Report, check
 from mdpkit.models.simulator import Simulator
 

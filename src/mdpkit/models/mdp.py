@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.models import arrays, display, exploration, frames, outcomes
-from mdpkit.models.assembly import Options, Parts, checked_discount, start_distribution
+from mdpkit.models import display
+from mdpkit.models.building import from_arrays as arrays
+from mdpkit.models.building import from_frame as frames
+from mdpkit.models.building import from_function as exploration
+from mdpkit.models.building import from_outcomes as outcomes
+from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Floats, Rows

@@ -1,22 +1,22 @@
 """Planning: solving a model that is known."""
 
-from mdpkit.planning.average import (
+from mdpkit.planning.bellman_equation import BellmanTerms, bellman_terms
+from mdpkit.planning.objectives.average.solve import (
     AverageEvaluation,
     AverageSolution,
     evaluate_average,
     solve_average,
 )
-from mdpkit.planning.horizon import Plan, solve_horizon
-from mdpkit.planning.questions import (
+from mdpkit.planning.objectives.horizon import Plan, solve_horizon
+from mdpkit.planning.policy_questions import (
     Distribution,
     ending_chances,
     expected_steps,
     long_run_distribution,
     policy_loss,
 )
-from mdpkit.planning.results import Evaluation, Solution
+from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
-from mdpkit.planning.terms import BellmanTerms, bellman_terms
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
 from mdpkit.planning.textbook.history import History
 from mdpkit.planning.textbook.iterative_evaluation import iterative_evaluation

@@ -5,15 +5,21 @@ from functools import partial
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.certificate import ROUND_UP, Enclosure, Solver, constant_bound, span_bound
-from mdpkit.planning.exact import ExactSolver
-from mdpkit.planning.improvement import choose_myopically
-from mdpkit.planning.iterative import IterativeSolver, sweeper_for
-from mdpkit.planning.properness import can_stop
-from mdpkit.planning.residuals import UNDERFLOW
-from mdpkit.planning.stopping import EXACT_STATES, Answer, Goal, Problem, scale_of
-from mdpkit.planning.sweeps import EPSILON, Change, Sweeper, over_pairs
-from mdpkit.planning.tiny import TINY_STATES, solve_tiny
+from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal, Problem, scale_of
+from mdpkit.planning.bellman.residuals import UNDERFLOW
+from mdpkit.planning.bellman.sweeps import EPSILON, Change, Sweeper, over_pairs
+from mdpkit.planning.bounds.certificate import (
+    ROUND_UP,
+    Enclosure,
+    Solver,
+    constant_bound,
+    span_bound,
+)
+from mdpkit.planning.graphs.proper_policies import can_stop
+from mdpkit.planning.search.action_search import choose_myopically
+from mdpkit.planning.search.dense_small import TINY_STATES, solve_tiny
+from mdpkit.planning.search.modified_policy_iteration import IterativeSolver, sweeper_for
+from mdpkit.planning.search.policy_iteration import ExactSolver
 
 #: Up to this many states, exact evaluation is also the quickest way to search.
 _DIRECT_STATES = 150

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit import memory
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
-from mdpkit.models.assembly import numbers
+from mdpkit.models.building.assembly import numbers
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, gather, make_rows, offsets
+from mdpkit.planning.bellman.mixing import mixing
+from mdpkit.planning.bellman.problem import Answer, Goal, Problem
 from mdpkit.planning.engine import optimise
-from mdpkit.planning.mixing import mixing
-from mdpkit.planning.results import Evaluation, Solution, checked
-from mdpkit.planning.stopping import Answer, Goal, Problem
-from mdpkit.planning.total import optimise_total
+from mdpkit.planning.objectives.total.reduction import optimise_total
+from mdpkit.planning.solutions import Evaluation, Solution, checked
+from mdpkit.runtime import memory_budget
+from mdpkit.runtime.files import PathLike
 
 
 def initial_values(mdp: MDP, initial: Any) -> Floats:
@@ -62,7 +62,7 @@ def under_policy(policy: Policy) -> Problem:
 def answer_to(mdp: MDP, problem: Problem, goal: Goal, initial: Any) -> Answer:
     """Solve a stored model, or the `problem` of following a policy in it."""
     if len(problem.rows.successors) > 1_000_000:
-        memory.require(
+        memory_budget.require(
             (48 if mdp.discount < 1 else 120) * len(mdp.states) + 8 * len(problem.rows.rewards),
             f"Solving this model with {len(mdp.states):,} states",
             "Map it from a file (mmap=True), compute it on the fly, or share it out with MPI.",

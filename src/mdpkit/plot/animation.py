@@ -14,16 +14,16 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mdpkit import progress
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike, atomic_write, check_writable
 from mdpkit.formats.streams import checked_path
-from mdpkit.learning.run import Run
+from mdpkit.learning.runs.run import Run
 from mdpkit.models.settings import real, whole
 from mdpkit.planning import History, Plan
 from mdpkit.plot import cells, histories, overviews, results, schedules, style, surfaces
 from mdpkit.plot.arrangement import as_numbers
 from mdpkit.plot.content import content_of
+from mdpkit.runtime import progress
+from mdpkit.runtime.files import PathLike, atomic_write, check_writable
 
 MOVING = (".gif", ".html")
 _DPI = 110

@@ -10,7 +10,7 @@ from mdpkit.errors import ModelError
 from mdpkit.experiments.study import Study
 from mdpkit.learning.intervals import mean_interval
 from mdpkit.learning.simulation import Simulation
-from mdpkit.models.assembly import numbers
+from mdpkit.models.building.assembly import numbers
 from mdpkit.plot import style
 from mdpkit.plot.studies import checked_name, in_words, usual_metric
 

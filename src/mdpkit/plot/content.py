@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.run import Snapshot
-from mdpkit.models.assembly import numbers
+from mdpkit.learning.runs.run import Snapshot
+from mdpkit.models.building.assembly import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.planning import AverageEvaluation, Evaluation, Solution
 

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mdpkit.experiments.study import Study
-from mdpkit.learning.run import Run
+from mdpkit.learning.runs.run import Run
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.policies.policy import Policy
 from mdpkit.planning import History, Plan
 from mdpkit.plot import (
     beliefs,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from mdpkit.files import PathLike, atomic_write
 from mdpkit.plot import animation, overviews
+from mdpkit.runtime.files import PathLike, atomic_write
 
 _STILL = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp")
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.study import Study
-from mdpkit.learning.run import Run
+from mdpkit.learning.runs.run import Run
 from mdpkit.models.labels import name_some
 from mdpkit.plot import cells, style
 

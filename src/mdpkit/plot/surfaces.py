@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.run import Snapshot
+from mdpkit.learning.runs.run import Snapshot
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats
 from mdpkit.plot import cells, lines, planes, style

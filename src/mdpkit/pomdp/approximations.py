@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ConvergenceError, PrecisionError
-from mdpkit.models.policy import Policy
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints, frozen
 from mdpkit.models.settings import real
 from mdpkit.planning.solve import evaluate, solve

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit.formats import pomdp_archive
-from mdpkit.formats.archive import Archive
+from mdpkit.formats.npz import pomdp as pomdp_archive
+from mdpkit.formats.npz.container import Archive
 from mdpkit.formats.streams import check_options
 from mdpkit.models.rows import frozen, offsets
 from mdpkit.pomdp.plan import LIMITS, POMDPPlan

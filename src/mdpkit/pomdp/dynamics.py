@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from mdpkit.compiling import inlined
 from mdpkit.compiling.structs import Struct
 from mdpkit.errors import ModelError
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.sensor import step_columns
 from mdpkit.models.kinds import wrong_model
-from mdpkit.models.pomdp import POMDP
 from mdpkit.models.rows import Flags, Floats, Ints, gather, offsets
-from mdpkit.models.sensing import step_columns
 
 Indices = NDArray[np.uint32]
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.pomdp.clock import Clock
 from mdpkit.pomdp.dynamics import Dynamics
+from mdpkit.runtime import progress
 
 #: Given some seconds, returns a table near the fixed point. It is asked if sweeps are too slow.
 Guess = Callable[[float], Floats]

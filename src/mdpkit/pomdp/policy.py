@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.rows import Floats, Ints, frozen
 
 if TYPE_CHECKING:

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
-from mdpkit.learning.recording import Transition
+from mdpkit.learning.engine.recording import Transition
 from mdpkit.learning.simulation import Simulation
-from mdpkit.models.pomdp import POMDP
-from mdpkit.models.pomdp_sampling import Tables, draw_step, tables_of
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.sampling import Tables, draw_step, tables_of
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import whole
 from mdpkit.pomdp.dynamics import ended_states
 from mdpkit.pomdp.policy import BeliefPolicy
-from mdpkit.randomness import generator
+from mdpkit.runtime import progress
+from mdpkit.runtime.randomness import generator
 
 #: From this weight on, a step is discounted by a chance of stopping instead.
 LIGHTEST = 0.01

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.errors import PrecisionError
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.rows import Floats, Ints, frozen, offsets
 from mdpkit.models.settings import real
 from mdpkit.pomdp import search, upkeep
@@ -19,6 +18,7 @@ from mdpkit.pomdp.first_bounds import blind_vectors, informed_vectors
 from mdpkit.pomdp.plan import POMDPPlan
 from mdpkit.pomdp.policy import Block
 from mdpkit.pomdp.pruning import refresh_nodes
+from mdpkit.runtime import progress
 
 
 def solve_pomdp(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 
 

@@ -1,6 +1,6 @@
 """The 4×4 grid with two beams."""
 
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
 
 MAP = """
     A . B .

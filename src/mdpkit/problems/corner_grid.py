@@ -1,6 +1,6 @@
 """The grid with exits in two corners."""
 
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
 from mdpkit.models.settings import whole
 
 

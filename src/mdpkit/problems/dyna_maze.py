@@ -1,6 +1,6 @@
 """The maze that shows what planning adds to learning."""
 
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
 
 MAP = """
     . . . . . . . # G

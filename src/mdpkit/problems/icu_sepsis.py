@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpkit.errors import Error
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 
 DEATH, SURVIVAL, AFTERWARDS = 713, 714, 715

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpkit.compiling import inlined
 from mdpkit.errors import ModelError
-from mdpkit.models.assembly import MOST_STATES
+from mdpkit.models.building.assembly import MOST_STATES
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import real, whole

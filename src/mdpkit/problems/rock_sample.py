@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.sensor import build_sensor
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
-from mdpkit.models.pomdp import POMDP
-from mdpkit.models.sensing import build_sensor
 from mdpkit.models.settings import real, whole
 
 #: Where the rocks of the usual RockSample(7, 8) benchmark lie.

@@ -1,6 +1,6 @@
 """Sutton and Barto's 5×5 grid."""
 
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
 
 MAP = """
     . A . B .

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.settings import whole
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpkit.models.pomdp import POMDP
+from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.settings import probability
 
 

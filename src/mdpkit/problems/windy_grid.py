@@ -1,6 +1,6 @@
 """The windy grid."""
 
-from mdpkit.models.gridworld import GridWorld
+from mdpkit.models.grids.gridworld import GridWorld
 
 MAP = """
     . . . . . . . . . .

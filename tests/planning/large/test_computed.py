@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
-from mdpkit import memory, threads
+from mdpkit.runtime import memory_budget, threads
 from tests.support.computed import as_if_huge, computed, random_tables, stored
 
 TABLES = random_tables()
@@ -227,7 +227,7 @@ def test_memory_does_not_grow_with_the_pairs(monkeypatch):
 
 
 def test_what_cannot_fit_is_refused_beforehand(monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 10**9)
+    monkeypatch.setattr(memory_budget, "available", lambda: 10**9)
     model = mk.ComputedMDP(2 * 10**9, 100, wide, discount=0.5)
     with pytest.raises(mk.ModelError, match=r"needs about 84.0 GB of memory, and 1.0 GB is av"):
         mk.solve(model)

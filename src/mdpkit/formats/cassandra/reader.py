@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
 from mdpkit.formats.cassandra.parser import Parser
 from mdpkit.formats.cassandra.words import Words
 from mdpkit.formats.streams import check_options, read_text
+from mdpkit.models.building.from_outcomes import Place, name_lines
+from mdpkit.models.building.validation import raise_faults
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.sensor import build_sensor, with_rewards
 from mdpkit.models.mdp import MDP
-from mdpkit.models.outcomes import Place, name_lines
-from mdpkit.models.pomdp import POMDP
 from mdpkit.models.rows import Ints
-from mdpkit.models.sensing import build_sensor, with_rewards
-from mdpkit.models.validation import raise_faults
+from mdpkit.runtime.files import PathLike
 
 #: Published files have rows that are off by this much.
 SLACK = 1e-5

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import NoReturn
 
-from mdpkit import progress
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
+from mdpkit.runtime import progress
+from mdpkit.runtime.files import PathLike
 
 #: What follows the last word.
 END = ""

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
 from mdpkit.formats.cassandra.parser import HEADINGS
 from mdpkit.formats.streams import suffix_of, writing
-from mdpkit.models.expectation import weighted_means
+from mdpkit.models.building.expectation import weighted_means
+from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.hidden.sensor import pair_table, step_columns, transition_columns
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
-from mdpkit.models.pomdp import POMDP
 from mdpkit.models.rows import Floats
-from mdpkit.models.sensing import pair_table, step_columns, transition_columns
+from mdpkit.runtime.files import PathLike
 
 _RESERVED = {*HEADINGS, "start", "include", "exclude", "uniform", "identity", "reset"}
 _RESERVED |= {"reward", "cost", "T", "O", "R"}

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from mdpkit.files import PathLike
 from mdpkit.formats.drn.reader import parse_drn
 from mdpkit.formats.drn.writer import saved_question, write
 from mdpkit.formats.streams import check_options, decode, read_bytes
-from mdpkit.models.assembly import Options
+from mdpkit.models.building.assembly import Options
 from mdpkit.models.mdp import MDP
+from mdpkit.runtime.files import PathLike
 
 __all__ = ["read", "write"]
 

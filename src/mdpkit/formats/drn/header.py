@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from mdpkit.errors import ModelError
-from mdpkit.models.assembly import MOST_STATES
+from mdpkit.models.building.assembly import MOST_STATES
 
 _KEYS = (
     *("type", "value_type", "parameters", "placeholders"),

@@ -10,7 +10,7 @@ from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
 from mdpkit.formats.drn.header import Header, excerpt, fault, read_header
 from mdpkit.formats.drn.scanner import ACTION, OUTCOME, STATE, Codes, Lines, scan
-from mdpkit.models.assembly import Draft, Options, assemble
+from mdpkit.models.building.assembly import Draft, Options, assemble
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Ints, frozen, make_rows

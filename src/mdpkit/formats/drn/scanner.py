@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit import progress
 from mdpkit.compiling import inlined, kernel
 from mdpkit.formats.drn.header import Header, excerpt, fault
 from mdpkit.formats.drn.numbers import Bytes, read_numbers
 from mdpkit.models.rows import Floats, Ints
+from mdpkit.runtime import progress
 
 Codes = NDArray[np.int32]
 

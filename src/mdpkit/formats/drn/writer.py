@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
 from mdpkit.formats.streams import writing
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags
+from mdpkit.runtime.files import PathLike
 
 _QUESTION = re.compile(
     rb"\s*// mdpkit 1: (minimize|maximize), discount (\d\.\d+|\d(?:\.\d+)?e-\d+)"

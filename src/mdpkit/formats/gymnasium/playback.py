@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.errors import ConvergenceError, ModelError
-from mdpkit.models.assembly import checked_discount
+from mdpkit.models.building.assembly import checked_discount
 from mdpkit.models.settings import whole
+from mdpkit.runtime import progress
 
 if TYPE_CHECKING:
     from mdpkit.learning.simulation import Simulation
@@ -56,7 +56,7 @@ def play(
     >>> play(gymnasium.make("CliffWalking-v1"), route, episodes=2).mean
     -13.0
     """
-    from mdpkit.learning.recording import Transition
+    from mdpkit.learning.engine.recording import Transition
     from mdpkit.learning.simulation import Simulation
 
     if not hasattr(env, "observation_space") or hasattr(env, "num_envs"):

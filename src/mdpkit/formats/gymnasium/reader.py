@@ -7,10 +7,10 @@ import numpy as np
 
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.formats.gymnasium.fidelity import Table, check_table, unwrap
-from mdpkit.models.assembly import Options, numbers
+from mdpkit.models.building.assembly import Options, numbers
+from mdpkit.models.building.from_outcomes import check_range, indices
 from mdpkit.models.layout import COMPASS, Layout
 from mdpkit.models.mdp import MDP
-from mdpkit.models.outcomes import check_range, indices
 from mdpkit.models.rows import Ints
 
 

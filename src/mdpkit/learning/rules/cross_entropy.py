@@ -10,8 +10,8 @@ from mdpkit.compiling.structs import Struct
 from mdpkit.learning.learner import PREFERENCES, Rule, Step
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, number, rate
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

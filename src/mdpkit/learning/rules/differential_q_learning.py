@@ -7,8 +7,8 @@ from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.learning.learner import Learner, Step
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, rate
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 class _Guard(Struct):

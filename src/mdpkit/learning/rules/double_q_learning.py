@@ -5,8 +5,8 @@ from typing import Any
 
 from mdpkit.learning.learner import Learner, Step
 from mdpkit.learning.settings import Running
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from mdpkit.learning.engine.recording import Log
 from mdpkit.learning.experience import END, Experience
 from mdpkit.learning.learner import Learner, Step
-from mdpkit.learning.recording import Log
 from mdpkit.learning.rules.q_learning import QLearning
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, number, python_only, rate
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

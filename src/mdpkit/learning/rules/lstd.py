@@ -12,10 +12,10 @@ from mdpkit.learning.learner import Step
 from mdpkit.learning.rules.prediction import Predictor
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, number, rate
-from mdpkit.learning.traces import Trace
-from mdpkit.learning.values import Values
+from mdpkit.learning.values.tables import Values
+from mdpkit.learning.values.traces import Trace
 from mdpkit.models.rows import Floats
-from mdpkit.randomness import Random
+from mdpkit.runtime.randomness import Random
 
 #: The matrix is dense, and is solved at each snapshot.
 MOST_FEATURES = 5000

@@ -8,8 +8,8 @@ from mdpkit.learning.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
 from mdpkit.learning.schedules import ByVisits, Schedule
 from mdpkit.learning.settings import Running, rate
-from mdpkit.learning.values import Values, table
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values, table
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

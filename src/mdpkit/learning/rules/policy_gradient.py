@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from mdpkit.learning.engine.recording import Log
 from mdpkit.learning.exploration import Softmax
 from mdpkit.learning.history import History
 from mdpkit.learning.learner import PREFERENCES, Rule, Step
-from mdpkit.learning.recording import Log
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, rate
-from mdpkit.learning.traces import Trace
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.learning.values.traces import Trace
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

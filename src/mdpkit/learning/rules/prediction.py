@@ -7,9 +7,9 @@ from mdpkit.learning.given import Given
 from mdpkit.learning.learner import STATE_VALUES, Rule, Step
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, python_only, rate
-from mdpkit.learning.traces import trace_for
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.learning.values.traces import trace_for
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,9 +10,9 @@ from mdpkit.learning.exploration import EpsilonGreedy, Exploration
 from mdpkit.learning.heap import Queue
 from mdpkit.learning.learner import Rule, Step
 from mdpkit.learning.settings import Running, number, python_only
-from mdpkit.learning.values import Values
+from mdpkit.learning.values.tables import Values
 from mdpkit.models.settings import real
-from mdpkit.randomness import Random
+from mdpkit.runtime.randomness import Random
 
 
 class Sweeper(Struct):

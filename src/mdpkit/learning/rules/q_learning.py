@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mdpkit.learning.learner import Step
 from mdpkit.learning.rules.temporal_difference import TemporalDifference
 from mdpkit.learning.settings import Running
-from mdpkit.learning.values import Values
+from mdpkit.learning.values.tables import Values
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from mdpkit.learning.learner import Step
 from mdpkit.learning.rules.prediction import Predictor
 from mdpkit.learning.schedules import Schedule
 from mdpkit.learning.settings import Running, rate
-from mdpkit.learning.values import Values
-from mdpkit.randomness import Random
+from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)

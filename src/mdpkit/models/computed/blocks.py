@@ -9,10 +9,10 @@ from numba.core.errors import NumbaError
 from mdpkit.compiling.generators import fused
 from mdpkit.compiling.structs import Struct, allocating_entry
 from mdpkit.errors import ModelError
-from mdpkit.memory import require
+from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen
-from mdpkit.models.validation import Namer, repaired_probabilities
+from mdpkit.runtime.memory_budget import require
 
 #: The transitions in a block: few enough to stay in a core's cache until they are swept, and enough
 #: to outweigh the interpreter's part.

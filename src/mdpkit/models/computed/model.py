@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from mdpkit import memory, progress
 from mdpkit.errors import ModelError
-from mdpkit.models.assembly import (
+from mdpkit.models.building.assembly import (
     MOST_STATES,
     Draft,
     assemble,
@@ -21,7 +20,8 @@ from mdpkit.models.labels import Labels, counted_or_listed
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, make_rows, offsets
 from mdpkit.models.settings import flag, whole
-from mdpkit.threads import get_threads, parallel_map
+from mdpkit.runtime import memory_budget, progress
+from mdpkit.runtime.threads import get_threads, parallel_map
 
 if TYPE_CHECKING:
     from mdpkit.models.computed.blocks import Block, Dynamics
@@ -282,7 +282,7 @@ class ComputedMDP:
     def stored(self) -> MDP:
         """Return the model as an `MDP`, which every method accepts, if that fits in memory."""
         size = int(self.sampled_sizes(range(len(self.states)), 1024)[1].sum())
-        memory.require(
+        memory_budget.require(
             44 * size + 32 * len(self.states),
             f"Storing about {size:.2g} transitions",
             "Solve the model as it is, or save it as .npz and load that with mmap=True.",

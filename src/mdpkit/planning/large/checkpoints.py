@@ -12,10 +12,10 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike, check_writable
 from mdpkit.models.rows import Floats, Rows
 from mdpkit.models.settings import real
-from mdpkit.threads import get_threads, parallel_map
+from mdpkit.runtime.files import PathLike, check_writable
+from mdpkit.runtime.threads import get_threads, parallel_map
 
 KIND, VERSION = "Checkpoint", 1
 
@@ -60,7 +60,7 @@ class Checkpoint:
 
     def open(self, mdp: Any, checksum: int) -> Floats | None:
         """Take the file for a model with this `digest`; return the values in it if it exists."""
-        from mdpkit.formats.archive import open_archive
+        from mdpkit.formats.npz.container import open_archive
 
         check_writable(self.path)
         n_states, checksum = len(mdp.states), checksum + int(mdp.final_values.view(np.uint64).sum())
@@ -95,7 +95,7 @@ class Checkpoint:
 
     def write(self, values: Floats) -> None:
         """Replace the file, which stays whole if the process is killed meanwhile."""
-        from mdpkit.formats.archive import write_archive
+        from mdpkit.formats.npz.container import write_archive
 
         write_archive(self.path, KIND, VERSION, self._identity, {"values": values})
         self._due = time.monotonic() + self.every

@@ -8,11 +8,10 @@ import numpy as np
 from mdpkit.compiling import kernel
 from mdpkit.models.computed.blocks import Block
 from mdpkit.models.computed.model import ComputedMDP
-from mdpkit.models.computed.policy import ComputedPolicy
+from mdpkit.models.policies.computed import ComputedPolicy
 from mdpkit.models.rows import Floats, Ints, Rows, make_rows
-from mdpkit.planning.large.checkpoints import digest
-from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import (
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import (
     EPSILON,
     NO_CEILINGS,
     Change,
@@ -22,7 +21,8 @@ from mdpkit.planning.sweeps import (
     follow,
     q_value,
 )
-from mdpkit.threads import parallel_map
+from mdpkit.planning.large.checkpoints import digest
+from mdpkit.runtime.threads import parallel_map
 
 
 class ComputedSweeper(Sweeper):

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.certificate import span_bound
+from mdpkit.planning.bellman.problem import Goal
+from mdpkit.planning.bellman.sweeps import EPSILON, Change, Sweeper, combined
+from mdpkit.planning.bounds.certificate import span_bound
 from mdpkit.planning.engine import wanted_residual
-from mdpkit.planning.iterative import IterativeSolver
 from mdpkit.planning.large.checkpoints import Checkpoint
-from mdpkit.planning.stopping import Goal
-from mdpkit.planning.sweeps import EPSILON, Change, Sweeper, combined
-from mdpkit.ranks import Ranks
+from mdpkit.planning.search.modified_policy_iteration import IterativeSolver
+from mdpkit.runtime import progress
+from mdpkit.runtime.ranks import Ranks
 
 #: A policy is swept at most this many times before it is improved again.
 MOST_FOLLOWS = 40

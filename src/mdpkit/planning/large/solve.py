@@ -4,23 +4,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mdpkit import memory
 from mdpkit.errors import ConvergenceError, ModelError
-from mdpkit.files import PathLike
 from mdpkit.models.computed.model import ComputedMDP
-from mdpkit.models.computed.policy import ComputedPolicy
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.computed import ComputedPolicy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.iterative import sweeper_for
+from mdpkit.planning.bellman.problem import Answer, Goal, Problem, scale_of
 from mdpkit.planning.large.checkpoints import Checkpoint, stored_digest
 from mdpkit.planning.large.computed import ComputedSweeper, PolicySweeper
 from mdpkit.planning.large.search import SharedGoal, SharedSweeper, search
-from mdpkit.planning.results import Evaluation, Solution, check_bound, checked, rounded_up
+from mdpkit.planning.search.modified_policy_iteration import sweeper_for
+from mdpkit.planning.solutions import Evaluation, Solution, check_bound, checked, rounded_up
 from mdpkit.planning.solve import answer_to, initial_values, under_policy
-from mdpkit.planning.stopping import Answer, Goal, Problem, scale_of
-from mdpkit.ranks import Ranks
+from mdpkit.runtime import memory_budget
+from mdpkit.runtime.files import PathLike
+from mdpkit.runtime.ranks import Ranks
 
 R = TypeVar("R", bound=Evaluation)
 
@@ -38,7 +38,7 @@ def _check_sweepable(mdp: MDP | ComputedMDP, ranks: Ranks) -> None:
             else "Sweeps of a computed model need a discount below 1. For a total reward, use "
             "solve_horizon, or solve model.stored()."
         )
-    memory.require(
+    memory_budget.require(
         BYTES_PER_STATE * len(mdp.states),
         f"Solving a model with {len(mdp.states):,} states",
         "Use fewer states, or learn with features=, which needs no memory for each.",

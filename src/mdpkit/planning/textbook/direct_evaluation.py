@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
-from mdpkit.planning.chain import restrict
-from mdpkit.planning.stopping import EXACT_STATES, Problem
+from mdpkit.planning.bellman.problem import EXACT_STATES, Problem
+from mdpkit.planning.evaluation.policy_chain import restrict
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedEvaluation
 from mdpkit.planning.textbook.steps import Iterates, bellman_matrix, policy_values

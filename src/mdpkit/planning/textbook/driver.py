@@ -7,17 +7,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.errors import ConvergenceError, ModelError, PrecisionError
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import real, whole
+from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal
+from mdpkit.planning.bellman.sweeps import EPSILON
 from mdpkit.planning.engine import meets
-from mdpkit.planning.results import checked, rounded_up
-from mdpkit.planning.stopping import EXACT_STATES, Answer, Goal
-from mdpkit.planning.sweeps import EPSILON
+from mdpkit.planning.solutions import checked, rounded_up
 from mdpkit.planning.textbook.history import History, WatchedEvaluation
 from mdpkit.planning.textbook.steps import Iterates, Step
 from mdpkit.planning.textbook.task import Task
+from mdpkit.runtime import progress
 
 R = TypeVar("R", bound=WatchedEvaluation)
 

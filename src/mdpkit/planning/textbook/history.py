@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, frozen
-from mdpkit.planning.results import Evaluation, Solution
+from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.textbook.steps import Step
 from mdpkit.planning.textbook.task import Task
 

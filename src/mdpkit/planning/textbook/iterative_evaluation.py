@@ -3,10 +3,10 @@
 from typing import Any
 
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
-from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import Sweeper
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import Sweeper
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedEvaluation
 from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates

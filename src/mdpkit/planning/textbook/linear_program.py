@@ -5,7 +5,7 @@ import numpy as np
 from mdpkit.errors import PrecisionError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
-from mdpkit.planning.stopping import Problem
+from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedSolution
 from mdpkit.planning.textbook.policy_iteration import howard

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import probability, real, whole
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import Sweeper
 from mdpkit.planning.solve import evaluate
-from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import Sweeper
 from mdpkit.planning.textbook.driver import Limits, Stall, run
 from mdpkit.planning.textbook.history import WatchedSolution
 from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates, improved, policy_values
 from mdpkit.planning.textbook.task import Task
+from mdpkit.runtime import progress
 
 
 def howard(problem: Problem, values: Floats, policy: Ints) -> Iterates:

@@ -5,8 +5,8 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import gather
-from mdpkit.planning.mixing import mixing
-from mdpkit.planning.stopping import Problem
+from mdpkit.planning.bellman.mixing import mixing
+from mdpkit.planning.bellman.problem import Problem
 
 MOST_TRANSITIONS = 200_000_000
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.exact import ExactSolver, improve
-from mdpkit.planning.iterative import IterativeSolver
-from mdpkit.planning.properness import keep_stopping
-from mdpkit.planning.residuals import residuals
-from mdpkit.planning.stopping import EXACT_STATES, Goal, Problem
-from mdpkit.planning.sweeps import Change, Sweeper, combined
+from mdpkit.planning.bellman.problem import EXACT_STATES, Goal, Problem
+from mdpkit.planning.bellman.residuals import residuals
+from mdpkit.planning.bellman.sweeps import Change, Sweeper, combined
+from mdpkit.planning.graphs.proper_policies import keep_stopping
+from mdpkit.planning.search.modified_policy_iteration import IterativeSolver
+from mdpkit.planning.search.policy_iteration import ExactSolver, improve
 
 #: Values and a policy. They are not changed once they have been yielded.
 Step = tuple[Floats, Ints]

@@ -7,19 +7,19 @@ import numpy as np
 
 from mdpkit.models.kinds import check_stored
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policy import Policy
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.certificate import ROUND_UP, constant_bound
+from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal, Problem
+from mdpkit.planning.bellman.residuals import residuals
+from mdpkit.planning.bellman.sweeps import EPSILON, Sweeper
+from mdpkit.planning.bounds.certificate import ROUND_UP, constant_bound
 from mdpkit.planning.engine import certify, optimise
-from mdpkit.planning.properness import can_stop, keep_stopping
-from mdpkit.planning.residuals import residuals
-from mdpkit.planning.results import Evaluation
+from mdpkit.planning.graphs.proper_policies import can_stop, keep_stopping
+from mdpkit.planning.objectives.total.reduction import Reduction, optimise_total
+from mdpkit.planning.solutions import Evaluation
 from mdpkit.planning.solve import initial_values, under_policy
-from mdpkit.planning.stopping import EXACT_STATES, Answer, Goal, Problem
-from mdpkit.planning.sweeps import EPSILON, Sweeper
 from mdpkit.planning.textbook.soft import softened
 from mdpkit.planning.textbook.steps import greedy
-from mdpkit.planning.total import Reduction, optimise_total
 
 R = TypeVar("R", bound=Evaluation)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
-from mdpkit.planning.stopping import Problem
-from mdpkit.planning.sweeps import Sweeper
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import Sweeper
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedSolution
 from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates, greedy

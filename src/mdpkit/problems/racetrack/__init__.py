@@ -4,13 +4,13 @@ from itertools import product
 
 import numpy as np
 
-from mdpkit.files import PathLike
-from mdpkit.models.assembly import Draft, Options, assemble, checked_discount
+from mdpkit.models.building.assembly import Draft, Options, assemble, checked_discount
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import flag, probability, whole
 from mdpkit.problems.racetrack.track import HAIRPIN, read_track
+from mdpkit.runtime.files import PathLike
 
 ACCELERATIONS = list(product((-1, 0, 1), repeat=2))
 

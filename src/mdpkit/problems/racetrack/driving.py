@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit import progress
 from mdpkit.compiling import inlined, kernel
 from mdpkit.errors import ModelError
 from mdpkit.models.rows import Floats, Ints, Rows, make_rows, offsets
 from mdpkit.problems.racetrack.track import Track
+from mdpkit.runtime import progress
 
 Numbers = NDArray[np.int32]
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.files import PathLike
-from mdpkit.models.gridmap import GridMap
+from mdpkit.models.grids.maps import GridMap
 from mdpkit.models.rows import Flags, Ints
+from mdpkit.runtime.files import PathLike
 
 WALL, START, FINISH, ROAD = "@", "sS", "fF", " ."
 SYMBOLS = WALL + START + FINISH + ROAD

@@ -1,0 +1,1 @@
+"""Tables in files: CSV, workbooks and Parquet."""

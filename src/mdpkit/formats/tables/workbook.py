@@ -1,0 +1,149 @@
+"""Spreadsheets: Excel's formats and OpenDocument are read, and .xlsx is written."""
+
+import io
+import math
+import zipfile
+import zlib
+from functools import partial
+from typing import Any
+
+from mdpkit.errors import ModelError
+from mdpkit.formats.streams import read_bytes, suffix_of, writing
+from mdpkit.formats.tables.sheets import HEADING_ROWS, Header, find_header, read_model
+from mdpkit.models.building.from_outcomes import name_lines
+from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.numerals import checked_mark
+from mdpkit.models.building.tables.table import Table, as_texts, table_of_columns
+from mdpkit.models.labels import name_some
+from mdpkit.runtime import progress
+from mdpkit.runtime.files import PathLike
+
+#: Excel's limits on the rows of a sheet and the characters of a cell.
+MOST_ROWS, LONGEST_CELL = 1_048_576, 32_767
+
+
+def _merges(path: PathLike) -> bool:
+    """Whether the reader can tell which cells are merged."""
+    return suffix_of(path) != ".ods"
+
+
+def _choose_sheet(book: Any, path: PathLike, shape: Shape, wanted: Any) -> tuple[Any, Header]:
+    """Return the named sheet, or else the only one that has the headings."""
+    from python_calamine import SheetTypeEnum
+
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    chosen = [name for name in names if wanted is None or name.lower() == str(wanted).lower()]
+    if not chosen:
+        raise ModelError(f"{path} has no sheet {wanted!r}. Its sheets are {name_some(names)}.")
+    sheets = [
+        (sheet, find_header(sheet.to_python(skip_empty_area=False, nrows=HEADING_ROWS), shape))
+        for sheet in map(partial(book.get_sheet_by_name, load_merged_cells=_merges(path)), chosen)
+    ]
+    fitting = [sheet.name for sheet, header in sheets if header.fit == len(shape.required)]
+    if len(fitting) > 1:
+        raise ModelError(
+            f"{path}: the sheets {name_some(fitting)} each hold such a table. "
+            "Choose one with --sheet (sheet=)."
+        )
+    return max(sheets, key=lambda found: found[1].fit)
+
+
+def _columns(
+    sheet: Any, first_row: int, found: dict[str, int], merged: Any
+) -> dict[str, list[Any]]:
+    """Return the cells below the headings. A cell merged downward counts in each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)[first_row:]
+    columns = {index: [row[index] for row in rows] for index in found.values()}
+    for (top, left), (bottom, _) in merged:
+        if left in columns and 0 <= top - first_row < len(rows):
+            for row in range(top - first_row, min(bottom - first_row + 1, len(rows))):
+                columns[left][row] = columns[left][top - first_row]
+    return {role: columns[index] for role, index in found.items()}
+
+
+def _unreadable(path: PathLike, cause: object) -> ModelError:
+    return ModelError(f"Cannot read {path} as a workbook: {cause}. Is it cut off or damaged?")
+
+
+def _check_sums(data: bytes, path: PathLike) -> None:
+    """The reader stops short of a zip file's checksums, and would take damaged cells for true."""
+    try:
+        wrong = zipfile.is_zipfile(file := io.BytesIO(data)) and zipfile.ZipFile(file).testzip()
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
+        raise _unreadable(path, error) from None
+    if wrong:
+        raise _unreadable(path, "a checksum is wrong")
+
+
+def read_table(
+    path: PathLike, shape: Shape, decimal: str | None = None, sheet: str | None = None
+) -> Table:
+    """Read the columns of a shape. Formulas give the values that were last calculated."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if not (data := read_bytes(path)):
+        raise ModelError(f"{path} is empty.")
+    _check_sums(data, path)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        page, header = _choose_sheet(book, path, shape, sheet)
+    except CalamineError as error:
+        raise _unreadable(path, error) from None
+    name = f"{path}, sheet {page.name!r}"
+    if header.fit < 0:
+        raise ModelError(f"{name} is empty.")
+    found = shape.match(header.cells, f"{name}, row {header.row + 1}")
+    return table_of_columns(
+        name,
+        {role: header.cells[index] for role, index in found.items()},
+        _columns(page, header.row + 1, found, page.merged_cell_ranges if _merges(path) else ()),
+        lambda rows: f"{name}, {name_lines('row', rows + header.row + 2)}",
+        checked_mark(decimal),
+    ).tidied(as_texts)
+
+
+read = partial(read_model, read_table)
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif isinstance(cell, float | int) and math.isfinite(cell):
+        sheet.write_number(row, column, cell)
+    elif cell is not None:
+        if len(text := str(cell)) > LONGEST_CELL:
+            raise ModelError(f"A cell holds {LONGEST_CELL:,} characters; {text[:40]!r}… has more.")
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter takes this for the markup of rich text, unless it is given in pieces.
+            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+        else:
+            sheet.write_string(row, column, text)
+
+
+def write(thing: Any, path: PathLike) -> None:
+    """Write a model, policy or result. Text is stored as text, never as a formula."""
+    from xlsxwriter import Workbook
+
+    from mdpkit.formats.tables.export import to_arrow
+
+    if suffix_of(path) != ".xlsx":
+        raise ModelError(f"Cannot write {path}: of the workbook formats, only .xlsx is written.")
+    table = to_arrow(thing)
+    if len(table) >= MOST_ROWS:
+        raise ModelError(
+            f"Cannot write {path}: a sheet holds {MOST_ROWS - 1:,} rows below its headings, and "
+            f"this table has {len(table):,}. Use .csv or .parquet."
+        )
+    buffer = io.BytesIO()
+    book = Workbook(buffer, {"in_memory": True})
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    sheet.set_column(0, table.num_columns - 1, 16)
+    for index, heading in enumerate(table.column_names):
+        progress.report("Writing columns", index, table.num_columns)
+        for row, cell in enumerate([heading, *table[index].to_pylist()]):
+            _write_cell(sheet, row, index, cell)
+    book.close()
+    with writing(path) as file:
+        file.write(buffer.getbuffer())

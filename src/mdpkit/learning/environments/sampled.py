@@ -1,0 +1,127 @@
+"""Sampling a model in constant time a step, by Walker's alias method."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpkit.compiling import kernel
+from mdpkit.learning.environments.endings import resting_states
+from mdpkit.learning.environments.space import Space
+from mdpkit.learning.environments.task import Task
+from mdpkit.learning.environments.world import ENDED, GOING, World
+from mdpkit.models.mdp import MDP
+from mdpkit.models.rows import Floats, Ints, frozen
+from mdpkit.models.simulator import start_weights
+from mdpkit.runtime.randomness import Random
+
+#: A slot gives its own outcome if 32 random bits are below its threshold, and else its alias.
+#: The two successors share a word, the alias in the high half, so that choosing takes no branch.
+_SLOT = np.dtype([("threshold", "i8"), ("successors", "i8"), ("rewards", "f8", 2)])
+_tables: WeakKeyDictionary[MDP, dict[str, Any]] = WeakKeyDictionary()
+
+
+@kernel
+def _fill(
+    rows: tuple[Ints, Floats, NDArray[np.uint32], Floats],
+    width: int,
+    slots: NDArray[Any],
+    shares: Floats,
+    stack: Ints,
+) -> None:
+    """Spread each row's outcomes over its slots (Vose 1991): `width` of them, or one for each."""
+    first, probabilities, successors, rewards = rows
+    for row in range(len(first) - 1):
+        source, given = first[row], first[row + 1] - first[row]
+        start, count = (row * width, width) if width else (source, given)
+        # Outcomes with less than a slot's worth stack up from the left, the others from the right.
+        small, large = 0, count
+        for k in range(count):
+            slot, outcome = slots[start + k], source + min(k, given - 1)
+            slot.successors, slot.threshold = successors[outcome], 2**32
+            slot.rewards[0] = rewards[outcome]
+            shares[k] = probabilities[outcome] * count if k < given else 0.0
+            if shares[k] < 1:
+                stack[small] = k
+                small += 1
+            else:
+                large -= 1
+                stack[large] = k
+        while small > 0 and large < count:
+            small -= 1
+            poor, rich = stack[small], stack[large]
+            slot, donor = slots[start + poor], slots[start + rich]
+            slot.threshold = shares[poor] * 2.0**32 + 0.5
+            slot.successors += donor.successors << 32
+            slot.rewards[1] = donor.rewards[0]
+            shares[rich] -= 1 - shares[poor]
+            if shares[rich] < 1:
+                large += 1
+                stack[small] = rich
+                small += 1
+
+
+def _alias_table(first: Any, chances: Any, successors: Any, rewards: Any) -> tuple[Any, int]:
+    """Return the slots and, where padding every row to the longest costs little, that length."""
+    columns = first, chances, successors, rewards
+    rows: Any = tuple(map(frozen, columns, (np.int64, float, np.uint32, float)))
+    longest, count = int(np.diff(first).max()), len(first) - 1
+    width = longest if longest * count <= 1.5 * len(successors) + 4096 else 0
+    slots = np.zeros(width * count or len(successors), _SLOT)
+    _fill(rows, width, slots, np.empty(longest), np.empty(longest, np.int64))
+    return frozen(slots, _SLOT), width
+
+
+def _tables_of(mdp: MDP) -> dict[str, Any]:
+    if mdp not in _tables:
+        rows, rewards, weights = mdp.rows, mdp.outcome_rewards, start_weights(mdp)
+        if rewards is None:
+            rewards = np.repeat(rows.rewards, np.diff(rows.first_outcome))
+        if mdp.final_values.any():
+            rewards = rewards + mdp.discount * mdp.final_values[rows.successors]
+        starts = np.flatnonzero(weights)
+        chances = weights[starts] / weights.sum()
+        slots, width = _alias_table(
+            rows.first_outcome, rows.probabilities, rows.successors, rewards
+        )
+        resting = resting_states(mdp)
+        _tables[mdp] = {
+            "resting": frozen(resting if resting.any() else resting[:0], bool),
+            "first_outcome": rows.first_outcome,
+            "slots": slots,
+            "width": width,
+            "starts": _alias_table([0, len(starts)], chances, starts, np.zeros(len(starts)))[0],
+        }
+    return _tables[mdp]
+
+
+class SampledWorld(World):
+    """An `MDP` as an environment. A final value is paid, discounted, with the last reward.
+
+    An episode also ends in a state that is never left and pays nothing, where a run would be stuck.
+    """
+
+    def __init__(self, task: Task, space: Space, seed: int) -> None:
+        super().__init__(space=space, random=Random(seed, 1), **_tables_of(task.source))
+
+    def handle(self) -> "SampledWorld":
+        # Sampling is so quick that a call through a pointer would be a large share of it.
+        return self
+
+    def draw(self, slots: NDArray[Any], start: int, count: int) -> tuple[int, float]:
+        bits = self.random.bits()
+        slot = slots[start + ((np.int64(bits >> np.uint64(32)) * count) >> 32)]
+        is_alias = np.int64(np.int64(np.uint32(bits)) >= slot.threshold)
+        return (slot.successors >> (32 * is_alias)) & (2**32 - 1), slot.rewards[is_alias]
+
+    def reset(self) -> int:
+        return self.draw(self.starts, 0, len(self.starts))[0]
+
+    def step(self, place: int, action: int) -> tuple[int, float, int]:
+        pair, first = self.space.first(place) + action, self.first_outcome
+        if self.width:
+            place, reward = self.draw(self.slots, pair * self.width, self.width)
+        else:
+            place, reward = self.draw(self.slots, first[pair], first[pair + 1] - first[pair])
+        return place, reward, ENDED if len(self.resting) and self.resting[place] else GOING

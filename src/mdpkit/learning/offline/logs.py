@@ -1,0 +1,154 @@
+"""Reading a log of observed transitions from a file, a data frame or rows."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpkit.errors import ModelError
+from mdpkit.learning.environments.gym import hashable
+from mdpkit.models.building.from_frame import is_frame, table_of_frame
+from mdpkit.models.building.from_outcomes import name_rows
+from mdpkit.models.building.misspellings import lookalikes
+from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.numerals import why_unread
+from mdpkit.models.building.tables.table import BLANK, Table, table_of_columns, text_of
+from mdpkit.models.building.validation import raise_faults
+from mdpkit.models.rows import Flags, Floats, Ints
+
+#: Headings of the column that says whether an episode ended, the surest first.
+_ENDINGS = ("ended", "terminated", "terminal", "isterminal", "done", "isdone")
+_COUNTS = ("count", "counts", "frequency", "probability", "prob", "weight")
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ROLES = ("state", "action", "reward", "next state")
+
+
+class Observed(NamedTuple):
+    """Transitions as positions among labels. A step that ended may have a `BLANK` successor."""
+
+    states: list[Any]
+    actions: list[Any]
+    state: Ints
+    action: Ints
+    reward: Floats
+    successor: Ints
+    ended: Flags
+    is_cost: bool
+
+
+@dataclass(frozen=True)
+class _LogShape(Shape):
+    """Remembers the headings, so that the columns which have no role can be looked through."""
+
+    seen: list[Any] = field(default_factory=list)
+
+    def match(self, headings: Sequence[Any], where: str) -> dict[str, int]:
+        found = super().match(headings, where)
+        self.seen[:] = [name for k, name in enumerate(headings) if k not in found.values()]
+        return found
+
+
+def _heading(headings: list[Any], keys: tuple[str, ...]) -> Any:
+    known = {re.sub(r"[\W_]", "", str(name).casefold()): name for name in headings}
+    return next((known[key] for key in keys if key in known), None)
+
+
+def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> tuple[Table, Table | None]:
+    """Return the transitions, and the same again with the column of endings as the actions."""
+    from mdpkit.formats.registry import format_of, is_table
+
+    def read(shape: Shape) -> Table:
+        if is_frame(log):
+            return table_of_frame(log, shape, **layout)
+        if not is_table(log):
+            raise ModelError(f"{log}: a log is read from a table, such as a .csv file.")
+        return format_of(log).read_table(log, shape, **layout)
+
+    named = dict(columns or {})
+    endings = named.pop("ended", None)
+    text = "A log has a row per step, with the columns state, action, reward (or cost), next state."
+    shape = _LogShape(_ROLES, ("cost",), text)
+    table = read(shape.naming(named))
+    if (heading := _heading(shape.seen, _COUNTS)) is not None:
+        raise ModelError(
+            f"{table.name} has a column {heading!r}, so its rows seem to be totals, not single "
+            "steps. Read it with load(..., normalize=True), or remove the column."
+        )
+    endings = _heading(shape.seen, _ENDINGS) if endings is None else endings
+    return table, None if endings is None else read(shape.naming(named | {"action": endings}))
+
+
+def _from_rows(log: Any) -> tuple[Table, Table | None]:
+    try:
+        rows = list(log)
+    except TypeError:
+        raise ModelError(f"The log must be a file, a data frame or rows, not {log!r}.") from None
+    for k, row in enumerate(rows):
+        if isinstance(row, str | Mapping) or not isinstance(row, Sized) or not 4 <= len(row) <= 6:
+            raise ModelError(
+                f"row {k + 1}: expected (state, action, reward, next_state[, ended]), not {row!r}."
+            )
+    cells = {role: [hashable(row[k]) for row in rows] for k, role in enumerate(_ROLES)}
+    endings = cells | {"action": [hashable(row[4]) if len(row) > 4 else False for row in rows]}
+    headings = dict(zip(_ROLES, _ROLES, strict=True))
+    table, flags = (
+        table_of_columns("the log", headings, columns, name_rows, ".").tidied(
+            lambda labels: [None if label != label else label for label in labels]
+        )
+        for columns in (cells, endings)
+    )
+    return table, flags
+
+
+def _respellings(table: Table) -> Iterator[str]:
+    """Find "Run" beside "run". A log has no sums to give it away, and its counts would be split."""
+    for role, labels in (("state", table.states), ("action", table.actions)):
+        for first, second, *_ in lookalikes(labels):
+            rows = [np.flatnonzero(table.codes[role] == code) for code in (first, second)]
+            if all(map(len, rows)):
+                yield (
+                    f"{table.at(min(rows, key=len)[0])}: the {role}s {labels[first]!r} and "
+                    f"{labels[second]!r} look like one label typed in two ways.\nCorrect it. If "
+                    "both are meant, pass the log as a data frame, whose labels are taken as given."
+                )
+
+
+def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) -> Observed:
+    """Read and check a log; see `estimate`."""
+    is_columns = is_frame(log) or isinstance(log, str | os.PathLike)
+    table, flags = _from_columns(log, columns, layout) if is_columns else _from_rows(log)
+    role = "cost" if "cost" in table.numbers else "reward"
+    state, action, successor = (table.codes[r] for r in ("state", "action", "next state"))
+    reward, ended = table.numbers[role], np.zeros(len(state), bool)
+    used = (state != BLANK) | (action != BLANK) | (successor != BLANK) | ~np.isnan(reward)
+    if flags is not None:
+        truths = [_TRUTH.get(text_of(label).lower()) for label in flags.actions]
+        codes = flags.codes["action"]
+        raise_faults(
+            f"{flags.at(row)}: {flags.label('action', row)!r} does not say whether the episode "
+            "ended. Write true or false, or 1 or 0."
+            for row in np.flatnonzero(np.array([x is None for x in [*truths, False]])[codes])
+        )
+        ended = np.array([*truths, False], bool)[codes]
+
+    def fault(row: int) -> str:
+        if np.isfinite(reward[row]):
+            empty = [name for name in table.codes if table.label(name, row) is None]
+            return f"{table.at(row)}: this row has no {' or '.join(empty)}."
+        why = why_unread(table.cell(role, row)) if np.isnan(reward[row]) else "not finite."
+        return f"{table.at(row)}: the {role} is {why}"
+
+    blank = (state == BLANK) | (action == BLANK) | ((successor == BLANK) & ~ended)
+    raise_faults(map(fault, np.flatnonzero(used & (blank | ~np.isfinite(reward))).tolist()))
+    if isinstance(log, str | os.PathLike):
+        raise_faults(_respellings(table))
+    if not used.any():
+        raise ModelError(f"There are no transitions in {table.name}.")
+    state, action, successor = (
+        column[used].astype(np.int64) for column in (state, action, successor)
+    )
+    steps = state, action, reward[used], successor, ended[used]
+    return Observed(list(table.states), list(table.actions), *steps, role == "cost")

@@ -1,0 +1,1 @@
+"""Finished runs: reading, showing and saving them."""

@@ -1,0 +1,45 @@
+"""A run as a table for people."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from mdpkit.planning.solutions import Tabular
+
+
+class Sheet(Tabular):
+    """Lays a run out as the planners' results are."""
+
+    def __init__(self, run: Any) -> None:
+        self.run, self.reader = run, run._reader
+        states = [] if self.reader.space.anonymous else run.states
+        self.mdp: Any = SimpleNamespace(states=states)
+
+    def headline(self) -> str:
+        return self.run.headline()
+
+    def columns(self, states: range) -> dict[str, Sequence[Any]]:
+        def text(place: int) -> str:
+            mixture = self.run.probabilities(self.run.states[place])
+            if len(mixture) > 1:
+                return ", ".join(f"{action} {chance:.3g}" for action, chance in mixture.items())
+            return str(next(iter(mixture))) if mixture else "(terminal)"
+
+        if not states:
+            return {}
+        name = "cost" if self.reader.sign < 0 else "value"
+        return {name: self.run.values[: len(states)], "action": [text(place) for place in states]}
+
+    def _cells(self, limit: int | None) -> tuple[list[list[str]], list[bool], list[str]]:
+        return super()._cells(limit) if self.mdp.states else ([], [], self.notes())
+
+    def notes(self) -> list[str]:
+        curves, noun = self.run.curves(), "cost" if self.reader.sign < 0 else "reward"
+        steps = curves["step"][-1] - (curves["step"][-2] if len(curves["step"]) > 1 else 0)
+        line = f"Over the last {steps:,} steps: {noun} {self.run.average_reward:.4g} a step"
+        if (length := curves["episode_length"][-1]) > 0:
+            line += f" and {curves['episode_reward'][-1]:.4g} an episode of {length:,.1f} steps"
+        notes = [line]
+        if hasattr(self.run, "gain"):
+            notes.append(f"Estimated gain: {self.run.gain:.6g}")
+        return notes

@@ -1,0 +1,262 @@
+"""Learned weights, read as values and a policy in the environment's own labels."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdpkit.errors import ModelError
+from mdpkit.learning.given import chances, policy_on
+from mdpkit.learning.learner import ACTION_VALUES, PREFERENCES, STATE_VALUES
+from mdpkit.learning.runs.reader import Reader
+from mdpkit.models.labels import Labels
+from mdpkit.models.layout import Layout
+from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.policy import Policy
+from mdpkit.models.rows import Flags, Floats, Ints, frozen
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Estimates:
+    """Values and a policy, as they stood at one moment of learning.
+
+    A control method's policy is greedy, and takes the first of tied actions. A policy gradient's is
+    its softmax, and a prediction's is the one that was given. Costs are reported as costs.
+    """
+
+    def __init__(self, reader: Reader, weights: Floats) -> None:
+        self._reader, self._recorded = reader, weights
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats | None]:
+        return self._reader.split(self._recorded)
+
+    @property
+    def weights(self) -> Floats:
+        """With features, w: a row for each feature and, for action values, a column per action."""
+        reader = self._reader
+        weights = self._weights[0] * reader.rule.sign_in(reader.task) + 0.0
+        if reader.rule.features is None or not reader.q.per_action:
+            return weights
+        return weights.reshape(-1, len(reader.space.action_labels))
+
+    @property
+    def states(self) -> Labels:
+        """The states: all of them where they are known, and else those that the run met."""
+        return self._reader.states
+
+    @property
+    def mdp(self) -> MDP | None:
+        """The model that was sampled, or that the simulator can reveal."""
+        return self._reader.task.mdp
+
+    @property
+    def layout(self) -> Layout | None:
+        """The geometry, if the states are cells of a grid."""
+        model = None if self._reader.space.anonymous else self._reader.task.model
+        return model.layout if model and model.layout and model.states == self.states else None
+
+    @property
+    def minimize(self) -> bool:
+        """Whether the rewards are costs."""
+        return self._reader.sign < 0
+
+    @property
+    def bounds(self) -> Floats | None:
+        """For real observations, the (low, high) of each coordinate that the features cover."""
+        reader = self._reader
+        if not reader.space.anonymous:
+            return None
+        encoder: Any = getattr(getattr(reader.q, "basis", None), "encoder", None)
+        if not hasattr(encoder, "per_width"):
+            return reader.task.bounds
+        return np.stack([encoder.low, encoder.low + 1 / encoder.per_width], 1)
+
+    @property
+    def is_terminal(self) -> Flags:
+        """For each state, whether it is known to be one in which nothing is done."""
+        flags, model = ~self._reader.acting, self._reader.task.model
+        if model is not None and model.states == self.states:
+            flags |= model.is_terminal
+        return flags
+
+    @property
+    def has_states(self) -> bool:
+        """Whether there is a list of `states`, as there is not for real observations."""
+        return not self._reader.space.anonymous
+
+    @property
+    def has_q(self) -> bool:
+        """Whether action values were learned."""
+        return self._reader.learns == ACTION_VALUES
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """For every pair, the number that the policy prefers to be large."""
+        return self._reader.q.tabulate(self._weights[0])
+
+    @cached_property
+    def values(self) -> Floats:
+        """V(s), in the order of `states`: max_a Q(s, a), if action values were learned."""
+        reader, values = self._reader, np.zeros(len(self.states))
+        if reader.learns == PREFERENCES:
+            critic = self._weights[1]
+            values[:] = np.nan if critic is None else reader.critic.tabulate(critic)
+        elif reader.learns == STATE_VALUES:
+            values[:] = self._scores
+        else:
+            values[reader.acting] = reader.largest(self._scores)
+        values = np.where(reader.acting, values + reader.potentials, reader.final_values)
+        values[reader.resting] = 0
+        return frozen(reader.sign * values + 0.0, float)
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """Q for every state and action in turn; for a model, in the order of its rows."""
+        reader = self._need_q()
+        potentials = np.repeat(reader.potentials, reader.counts)
+        values = np.where(np.repeat(reader.resting, reader.counts), 0, self._scores + potentials)
+        return frozen(reader.sign * values + 0.0, float)
+
+    @cached_property
+    def _choices(self) -> Ints:
+        reader, choices = self._reader, np.full(len(self.states), -1)
+        best = np.flatnonzero(self._scores == reader.spread(reader.largest(self._scores)))
+        choices[reader.acting] = best[np.searchsorted(best, reader.starts)]
+        return choices
+
+    @cached_property
+    def pair_chances(self) -> Floats:
+        """π(a | s) for every state and action in turn, where the policy was learned."""
+        reader, scores = self._reader, self._scores
+        if reader.rule.is_softmax:
+            odds = np.exp(scores - reader.spread(reader.largest(scores)))
+            return odds / reader.spread(np.add.reduceat(odds, reader.starts))
+        result = np.zeros(len(scores))
+        result[self._choices[reader.acting]] = 1
+        return result
+
+    @cached_property
+    def policy(self) -> Any:
+        """A `Policy` for a model, a mapping for other states, and a function for observations."""
+        reader, source = self._reader, self._reader.task.source
+        if not isinstance(source, MDP):
+            return self._entry if reader.space.anonymous else _LazyPolicy(self)
+        if reader.learns == STATE_VALUES:
+            return policy_on(source, reader.rule.policy)
+        if reader.rule.is_softmax:
+            return Policy.from_weights(source, self.pair_chances)
+        return Policy.from_choices(source, self._choices)
+
+    def to_policy_frame(self) -> "pandas.DataFrame":
+        """Return a row per state: its label, value and most likely action."""
+        import pandas
+
+        actions = pandas.Series([self.action(state) for state in self.states], dtype=object)
+        states = self.states.take(np.arange(len(actions)))
+        return pandas.DataFrame({"state": states, "value": self.values, "action": actions})
+
+    def knows(self, state: Any) -> bool:
+        """Whether there is an estimate for a state."""
+        return self._reader.space.anonymous or self._reader.find(state) is not None
+
+    def value(self, state: Any) -> float:
+        """Return the value of a state, or of an observation."""
+        return float(self.values_at([state])[0])
+
+    def values_at(self, observations: Iterable[Any]) -> Floats:
+        """Return the values of many states, or of many observations."""
+        reader = self._reader
+        if not reader.space.anonymous:
+            return self.values[[reader.index(state) for state in observations]]
+        batch = observations if isinstance(observations, np.ndarray) else list(observations)
+        if reader.learns != PREFERENCES:
+            values = reader.q.evaluate(self._weights[0], batch).max(1)
+        elif self._weights[1] is not None:
+            values = reader.critic.evaluate(self._weights[1], batch)[:, 0]
+        else:
+            values = np.full(len(batch), np.nan)
+        return reader.sign * values + reader.potentials_at(batch)
+
+    def q(self, state: Any) -> dict[Any, float]:
+        """Return Q(s, a) for each action of a state."""
+        reader = self._need_q()
+        if reader.space.anonymous:
+            actions, scores = self._options(state)
+            values = reader.sign * scores + reader.potentials_at([state])
+        else:
+            place = reader.index(state)
+            actions, values = reader.space.actions(place), self.q_values[reader.space.pairs(place)]
+        return dict(zip(actions, values.tolist(), strict=True))
+
+    def action(self, state: Any) -> Any:
+        """Return the policy's most likely action, or None in a terminal state."""
+        actions, scores = self._options(state)
+        return actions[int(scores.argmax())] if actions else None
+
+    def optimal_actions(self, state: Any) -> list[Any]:
+        """Return the actions that tie for the policy's first choice."""
+        actions, scores = self._options(state)
+        return [actions[k] for k in np.flatnonzero(scores == scores.max(initial=-np.inf))]
+
+    def probabilities(self, state: Any) -> dict[Any, float]:
+        """Return π(a | s) for each action that the policy may take."""
+        (actions, scores), reader = self._options(state), self._reader
+        if actions and reader.rule.is_softmax:
+            scores = np.exp(scores - scores.max())
+        elif actions and reader.learns != STATE_VALUES:
+            return {actions[int(scores.argmax())]: 1.0}
+        return {a: float(x / scores.sum()) for a, x in zip(actions, scores, strict=True) if x}
+
+    def _entry(self, state: Any) -> Any:
+        mixture = self.probabilities(state)
+        return mixture if len(mixture) > 1 else next(iter(mixture))
+
+    def _options(self, state: Any) -> tuple[list[Any], Floats]:
+        """Return a state's actions and their scores. They all tie in a state that was never met."""
+        reader, space = self._reader, self._reader.space
+        if space.finding and reader.find(state) is None:
+            place, actions = None, reader.actions_of_new(state)
+        else:
+            place = 0 if space.anonymous else reader.index(state)
+            actions = space.actions(place)
+        if reader.learns == STATE_VALUES and actions:
+            return actions, chances(reader.rule.policy, state, actions, reader.task.states)
+        if space.anonymous:
+            return actions, reader.q.evaluate(self._weights[0], [state])[0]
+        if place is None or not actions:
+            return actions, np.zeros(len(actions))
+        return actions, self._scores[space.pairs(place)]
+
+    def _need_q(self) -> Reader:
+        reader = self._reader
+        if not self.has_q:
+            name = type(reader.rule).__name__
+            raise ModelError(f"{name} learns {reader.learns}, not action values.")
+        return reader
+
+
+class _LazyPolicy(Mapping[Any, Any]):
+    """Reads like a `Policy`, for states that have no model."""
+
+    def __init__(self, estimates: Estimates) -> None:
+        self._estimates = estimates
+        self.action, self.probabilities = estimates.action, estimates.probabilities
+
+    def __getitem__(self, state: Hashable) -> Any:
+        place = self._estimates._reader.find(state)
+        if place is None or not self._estimates._reader.acting[place]:
+            raise KeyError(state)
+        return self._estimates._entry(state)
+
+    def __iter__(self) -> Iterator[Any]:
+        reader = self._estimates._reader
+        return (reader.states[place] for place in np.flatnonzero(reader.acting).tolist())
+
+    def __len__(self) -> int:
+        return len(self._estimates._reader.starts)
+
+    __repr__ = Policy.__repr__

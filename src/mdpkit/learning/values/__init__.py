@@ -1,0 +1,1 @@
+"""Value functions, as update rules see them."""

@@ -1,0 +1,1 @@
+"""From a user's rows, arrays, functions and tables to validated storage."""

@@ -1,0 +1,273 @@
+"""The last step of every constructor: apply the common options to rows, and validate them."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpkit.errors import ModelError
+from mdpkit.models.building.expectation import weighted_means
+from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
+from mdpkit.models.labels import Labels, name_some
+from mdpkit.models.rows import (
+    LONG_ROW,
+    Flags,
+    Floats,
+    Ints,
+    Rows,
+    frozen,
+    gather,
+    make_rows,
+    offsets,
+)
+from mdpkit.models.settings import flag
+from mdpkit.runtime.threads import parallel_map
+
+#: State numbers are stored in 32 bits.
+MOST_STATES = 2**31 - 1
+
+
+class Options(TypedDict, total=False):
+    """The keywords of every constructor; see `MDP`.
+
+    ``slack`` is for file readers: a gap from 1 up to this size is always rescaled.
+    """
+
+    discount: float | None
+    minimize: bool
+    start: Any
+    terminal: Iterable[Hashable] | Mapping[Any, float] | None
+    normalize: bool
+    slack: float
+
+
+class Parts(NamedTuple):
+    """The fields of an `MDP`, in order."""
+
+    states: Labels
+    action_labels: Labels
+    rows: Rows
+    pair_actions: NDArray[np.int32]
+    outcome_rewards: Floats | None
+    final_values: Floats
+    discount: float
+    minimize: bool
+    start: Floats | None
+    rescalings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Rows grouped by state, with the user's signs, not yet validated.
+
+    Where `outcome_rewards` is given, ``rows.rewards`` is only a placeholder of zeros. `place` says
+    where outcomes came from, given their entries in `origins` (by default their positions).
+    """
+
+    states: Labels
+    action_labels: Labels
+    rows: Rows
+    pair_actions: NDArray[Any]
+    outcome_rewards: Floats | None = None
+    place: Callable[[Ints], str] | None = None
+    origins: Ints | None = None
+
+    def names(self) -> Namer:
+        """Return the words for errors about these rows."""
+
+        def pair(index: int) -> str:
+            state = self.states[int(np.searchsorted(self.rows.first_pair, index, "right")) - 1]
+            action = self.action_labels[int(self.pair_actions[index])]
+            return f"action {action!r} in state {state!r}"
+
+        place, origins = self.place, self.origins
+        return Namer(
+            pair, place if place is None or origins is None else lambda k: place(origins[k])
+        )
+
+    def keeping_pairs(self, keep: Flags) -> "Draft":
+        """Return the draft without the other pairs."""
+        starts, outcomes = gather(self.rows.first_outcome, np.flatnonzero(keep))
+        rows = self.rows._replace(
+            first_pair=offsets(keep)[self.rows.first_pair], rewards=self.rows.rewards[keep]
+        )
+        draft = replace(self, rows=rows, pair_actions=self.pair_actions[keep])
+        return draft._with_outcomes(starts, outcomes)
+
+    def without_zeros(self) -> "Draft":
+        """Return the draft without outcomes that cannot happen, unless they hold a fault."""
+        rows, rewards = self.rows, self.outcome_rewards
+        keep = (rows.probabilities != 0) | (rows.successors >= len(self.states))
+        if keep.all():
+            return self
+        if rewards is not None:
+            names = self.names()
+            raise_faults(
+                f"{names.at(k)}the reward of "
+                f"{names.pair(int(np.searchsorted(rows.first_outcome, k, 'right')) - 1)} "
+                "is missing or not a number."
+                for k in np.flatnonzero(~keep & np.isnan(rewards))
+            )
+        dropped, place = np.flatnonzero(~keep), self.names().place
+        kept_before = dropped - np.arange(len(dropped))
+        columns: list[Any] = [rows.successors, rows.probabilities, rewards]
+        kept: list[Any] = parallel_map(lambda x: x if x is None else x[keep], columns)
+        successors, probabilities, rewards = kept
+        starts = rows.first_outcome - np.searchsorted(dropped, rows.first_outcome)
+        return replace(
+            self,
+            rows=make_rows(rows.first_pair, starts, successors, probabilities, rows.rewards),
+            outcome_rewards=rewards,
+            place=place and (lambda k: place(k + np.searchsorted(kept_before, k, "right"))),
+            origins=None,
+        )
+
+    def _with_outcomes(self, starts: Ints, outcomes: Ints) -> "Draft":
+        old, rewards = self.rows, self.outcome_rewards
+        rows = make_rows(
+            old.first_pair,
+            starts,
+            old.successors[outcomes],
+            old.probabilities[outcomes],
+            old.rewards,
+        )
+        return replace(
+            self,
+            rows=rows,
+            outcome_rewards=None if rewards is None else rewards[outcomes],
+            origins=outcomes if self.origins is None else self.origins[outcomes],
+        )
+
+
+def checked_discount(discount: Any) -> float:
+    """Return the discount as a float, or raise."""
+    if discount is None:
+        raise ModelError(
+            "The discount is missing. Pass discount= (--discount on the command line): "
+            "a number from 0 to 1, where 1 means the total reward."
+        )
+    if not isinstance(discount, float | Real) or not 0 <= float(discount) <= 1:
+        raise ModelError(f"The discount must be a number from 0 to 1, not {discount!r}.")
+    return float(discount)
+
+
+def numbers(data: Any, what: str) -> Floats:
+    """Return the user's data as an array of floats, or raise."""
+    if type(data) is np.ndarray and data.dtype == np.float64:
+        return data
+    try:
+        if np.iscomplexobj(data):
+            raise TypeError("they are complex")
+        return np.asarray(data, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"The {what} must be real numbers in a regular array: {error}.") from None
+
+
+def start_distribution(states: Labels, start: Any) -> Floats | None:
+    """Return a probability per state, given a state, a mapping or an array."""
+    if start is None:
+        return None
+    weights = np.zeros(len(states))
+    if isinstance(start, Mapping):
+        weights[[states.index(s) for s in start]] = numbers(list(start.values()), "start weights")
+    elif isinstance(start, Hashable) and (
+        start in states or not isinstance(start, tuple) or len(start) != len(states)
+    ):
+        weights[states.index(start)] = 1
+    else:
+        weights = numbers(start, "start probabilities")
+    if weights.shape != (len(states),):
+        raise ModelError(
+            f"The start must be a state, a mapping, or {len(states)} probabilities; "
+            f"this one has shape {weights.shape}."
+        )
+    support = np.flatnonzero(weights)
+    rows = make_rows([0, 1], [0, len(support)], support, weights[support], [0.0])
+    names = Namer(lambda _: "the start")
+    result = np.zeros(len(states))
+    result[support] = repaired_probabilities(rows, None, len(states), names, False, 1e-5)[0]
+    return frozen(result, float)
+
+
+def _apply_terminal(draft: Draft, terminal: Any, final_values: Floats) -> Draft:
+    """Drop the actions of the listed states, and check that no other state lacks actions."""
+    states, rows = draft.states, draft.rows
+    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
+        terminal = [terminal]
+    indices = [states.index(state) for state in terminal]
+    if isinstance(terminal, Mapping):
+        final_values[indices] = numbers(list(terminal.values()), "final values")
+    for index in np.flatnonzero(~np.isfinite(final_values)):
+        raise ModelError(f"The final value of state {states[int(index)]!r} is not finite.")
+    listed = np.zeros(len(states), bool)
+    listed[indices] = True
+    counts = np.diff(rows.first_pair)
+    raise_faults(
+        f"{draft.names().at(np.flatnonzero(rows.successors == index)[:1])}the state "
+        f"{states[int(index)]!r} has no actions, and is not one of the terminal states."
+        for index in np.flatnonzero((counts == 0) & ~listed)
+    )
+    return draft.keeping_pairs(np.repeat(~listed, counts)) if counts[listed].any() else draft
+
+
+def assemble(draft: Draft, options: Options, infinity_disables: bool = False) -> Parts:
+    """Validate a draft. With `infinity_disables`, a reward of −inf removes its action."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise ModelError(
+            f"There is no keyword {name_some(sorted(unknown))}. "
+            "A model takes discount, minimize, start, terminal and normalize."
+        )
+    discount, n_states = checked_discount(options.get("discount")), len(draft.states)
+    if not 0 < n_states <= MOST_STATES:
+        raise ModelError(f"A model needs from 1 to {MOST_STATES:,} states, not {n_states:,}.")
+    minimize = flag("minimize", options.get("minimize") or False)
+    normalize = flag("normalize", options.get("normalize") or False)
+    final_values = np.zeros(n_states)
+    clean, consecutive, norm = inspect(draft.rows, n_states)
+    if infinity_disables and not clean:
+        available = draft.rows.rewards != (np.inf if minimize else -np.inf)
+        draft = draft if available.all() else draft.keeping_pairs(available)
+    if options.get("terminal") is not None:
+        draft = _apply_terminal(draft, options["terminal"], final_values)
+    if not clean:
+        draft = draft.without_zeros()
+        clean, consecutive, norm = inspect(draft.rows, n_states)
+
+    rows, outcome_rewards = draft.rows, draft.outcome_rewards
+    probabilities, rewards = rows.probabilities, rows.rewards
+    rescalings: tuple[str, ...] = ()
+    if not clean or (outcome_rewards is not None and not np.isfinite(outcome_rewards).all()):
+        slack = options.get("slack", 0.0)
+        probabilities, rescalings = repaired_probabilities(
+            rows, outcome_rewards, n_states, draft.names(), normalize, slack
+        )
+    if outcome_rewards is not None:
+        rewards = outcome_rewards[rows.first_outcome[:-1]]
+        changes = outcome_rewards[1:] != outcome_rewards[:-1]
+        changes[rows.first_outcome[1:-1] - 1] = False
+        if changes.any():
+            rewards = weighted_means(rows.first_outcome, rows.probabilities, outcome_rewards)
+            outcome_rewards = frozen(0.0 - outcome_rewards if minimize else outcome_rewards, float)
+        else:
+            outcome_rewards = None
+    if minimize:
+        rewards, final_values = 0.0 - rewards, 0.0 - final_values
+    if probabilities is not rows.probabilities or rewards is not rows.rewards:
+        rows = make_rows(*rows[:3], probabilities, rewards)
+    if consecutive and len(rows.successors) > LONG_ROW * len(rows.rewards):
+        rows = rows._replace(consecutive=True, largest_norm=norm)
+    return Parts(
+        draft.states,
+        draft.action_labels,
+        rows,
+        frozen(draft.pair_actions, np.int32),
+        outcome_rewards,
+        frozen(final_values, float),
+        discount,
+        minimize,
+        start_distribution(draft.states, options.get("start")),
+        rescalings,
+    )

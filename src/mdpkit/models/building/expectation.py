@@ -1,0 +1,52 @@
+"""Expected rewards that are right to the last bits, so that a fair bet is worth exactly 0."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from mdpkit.compiling import fma, inlined, kernel
+from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, frozen
+from mdpkit.runtime.threads import parallel_map
+
+
+@inlined
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """Return a + b and its rounding error (Knuth)."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+@kernel
+def _weighted_means(starts: Ints, weights: Floats, values: Floats, means: Floats) -> None:
+    """Σ w·x / Σ w per group in doubled precision; NaN where even that is not enough."""
+    for group in range(len(means)):
+        total = low = lost = mass = mass_low = 0.0
+        for k in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
+            product = weights[k] * values[k]
+            total, carry = _two_sum(total, product)
+            carry, first_loss = _two_sum(carry, fma(weights[k], values[k], -product))
+            low, second_loss = _two_sum(low, carry)
+            lost += abs(first_loss) + abs(second_loss)
+            mass, carry = _two_sum(mass, weights[k])
+            mass_low += carry
+        total += low
+        means[group] = total / (mass + mass_low) if lost <= 2.0**-55 * abs(total) else np.nan
+
+
+def weighted_means(starts: Ints, weights: Floats, values: Floats) -> Floats:
+    """Return each group's weighted mean within a relative 4·2⁻⁵³. All inputs must be finite."""
+    means = np.empty(len(starts) - 1)
+    arrays = frozen(starts, np.int64), frozen(weights, float), frozen(values, float)
+    step = max(1, len(means) * SMALLEST_BLOCK // max(1, len(weights)))
+    parallel_map(
+        lambda k: _weighted_means(arrays[0][k:], *arrays[1:], means[k : k + step]),
+        range(0, len(means) or 1, step),
+    )
+    for group in np.flatnonzero(~np.isfinite(means)):
+        span = slice(starts[group], starts[group + 1])
+        terms = [
+            (Fraction(w), Fraction(x)) for w, x in zip(weights[span], values[span], strict=True)
+        ]
+        means[group] = sum(w * x for w, x in terms) / sum(w for w, _ in terms) if terms else 0
+    return means

@@ -1,0 +1,174 @@
+"""The columns that matter in a table, with labels as integer codes and numbers as floats."""
+
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpkit.errors import ModelError
+from mdpkit.models.building.from_outcomes import Place
+from mdpkit.models.building.tables.numerals import read_numbers
+from mdpkit.models.rows import Floats
+
+Codes = NDArray[np.int32]
+#: Given labels as they were found, returns them as they are meant, with None for an empty cell.
+Tidy = Callable[[list[Any]], list[Any]]
+
+NUMBER_ROLES = ("probability", "reward", "cost")
+BLANK = -1
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's columns, by role.
+
+    Attributes
+    ----------
+    name : str
+        What to call the table in messages.
+    headings : mapping
+        The heading of each role's column.
+    states, actions : list
+        The distinct labels in order of first appearance, the state column before the next state's.
+    codes : mapping
+        For each column of labels, positions in those lists; `BLANK` for an empty cell.
+    numbers : mapping
+        For each column of numbers, floats; NaN where a cell holds none.
+    cell : callable
+        ``cell(role, row)`` is a cell of a number column as it was found.
+    """
+
+    name: str
+    headings: Mapping[str, Any]
+    states: list[Any]
+    actions: list[Any]
+    codes: Mapping[str, Codes]
+    numbers: Mapping[str, Floats]
+    cell: Callable[[str, Any], Any]
+    place: Place
+
+    def label(self, role: str, row: Any) -> Any:
+        """Return the label in a cell, or None if it is empty."""
+        code = self.codes[role][row]
+        return None if code == BLANK else (self.actions if role == "action" else self.states)[code]
+
+    def at(self, row: Any) -> str:
+        """Say where a row is."""
+        return self.place(np.array([row]))
+
+    def probabilities(self) -> Floats:
+        """Return the probability column as fractions, also if its heading says per cent."""
+        given = self.numbers["probability"]
+        in_percent = "%" in str(self.headings["probability"]) and (given > 1).any()
+        return given / 100 if in_percent else given
+
+    def tidied(self, tidy: Tidy) -> "Table":
+        """Return the table with its labels tidied. Those that turn out equal are merged."""
+        states, state_map = _merged(self.states, tidy)
+        actions, action_map = _merged(self.actions, tidy)
+        codes = {}
+        for role, old in self.codes.items():
+            mapping = action_map if role == "action" else state_map
+            codes[role] = old if mapping is None else mapping[old]
+        return replace(self, states=states, actions=actions, codes=codes)
+
+    def taking(self, rows: NDArray[Any]) -> "Table":
+        """Return the table of only these rows, and only the labels in them."""
+        codes = {role: column[rows] for role, column in self.codes.items()}
+        states = _renumber(self.states, [codes[role] for role in state_roles(codes)])
+        actions = _renumber(self.actions, [codes["action"]])
+        return replace(
+            self,
+            states=states,
+            actions=actions,
+            codes=codes,
+            numbers={role: column[rows] for role, column in self.numbers.items()},
+            cell=lambda role, row: self.cell(role, int(rows[row])),
+            place=lambda positions: self.place(rows[positions]),
+        )
+
+
+def state_roles(roles: Any) -> list[str]:
+    """Return those of the roles whose cells are states, in the order that numbers them."""
+    return [role for role in ("state", "next state") if role in roles]
+
+
+def _renumber(labels: list[Any], columns: list[Codes]) -> list[Any]:
+    """Number the labels in use by first appearance, in place, and return them."""
+    joined = np.concatenate(columns)
+    first = np.full(len(labels) + 1, len(joined))
+    np.minimum.at(first, joined, np.arange(len(joined)))
+    order = np.argsort(first[:-1])[: np.count_nonzero(first[:-1] < len(joined))]
+    mapping = np.full(len(labels) + 1, BLANK, np.int32)
+    mapping[order] = np.arange(len(order))
+    for column in columns:
+        column[:] = mapping[column]
+    return [labels[index] for index in order.tolist()]
+
+
+def _merged(labels: list[Any], tidy: Tidy) -> tuple[list[Any], Codes | None]:
+    tidy_labels = tidy(labels)
+    if tidy_labels is labels:
+        return labels, None
+    distinct = [label for label in dict.fromkeys(tidy_labels) if label is not None]
+    codes = {None: BLANK} | {label: code for code, label in enumerate(distinct)}
+    return distinct, np.array([*map(codes.__getitem__, tidy_labels), BLANK], np.int32)
+
+
+def text_of(cell: Any) -> str:
+    """Return a label as a file holds it. A spreadsheet's 7.0 is "7"."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    return unicodedata.normalize("NFC", str(cell).strip())
+
+
+def as_texts(labels: list[Any]) -> list[Any]:
+    """The `Tidy` of files: labels are text, without spaces around them, in one Unicode form."""
+    try:
+        joined = "\0".join(labels)
+    except TypeError:
+        pass
+    else:
+        unpadded = joined.split(None, 1) == [joined] or list(map(str.strip, labels)) == labels
+        if unpadded and all(labels) and unicodedata.is_normalized("NFC", joined):
+            return labels
+    return [None if cell is None or cell != cell else text_of(cell) or None for cell in labels]
+
+
+def encode_cells(columns: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Codes]]:
+    """Return the distinct cells of some columns, and each column as positions among them."""
+    try:
+        codes = {cell: code for code, cell in enumerate(dict.fromkeys(chain(*columns)))}
+    except TypeError as error:
+        raise ModelError(f"Every label must be hashable, like a tuple: {error}.") from None
+    return list(codes), [
+        np.fromiter(map(codes.__getitem__, column), np.int32, len(column)) for column in columns
+    ]
+
+
+def table_of_columns(
+    name: str,
+    headings: Mapping[str, Any],
+    columns: Mapping[str, Any],
+    place: Place,
+    decimal: str | None,
+    point_is_usual: bool = True,
+    encode: Callable[[list[Any]], tuple[list[Any], list[Codes]]] = encode_cells,
+) -> Table:
+    """Build a table from a list of cells for each role. Numbers may be an array of floats."""
+    roles = state_roles(columns)
+    states, state_codes = encode([columns[role] for role in roles])
+    actions, (action_codes,) = encode([columns["action"]])
+    codes = dict(zip(roles, state_codes, strict=True), action=action_codes)
+    cells = {role: columns[role] for role in NUMBER_ROLES if role in columns}
+    numbers = dict(cells)
+    if unread := [role for role in cells if not isinstance(cells[role], np.ndarray)]:
+        # The columns are read together, since one may show the decimal mark of the other.
+        joined = list(chain(*(cells[role] for role in unread)))
+        values = read_numbers(joined, decimal, point_is_usual)
+        numbers.update(zip(unread, np.split(values, len(unread)), strict=True))
+    return Table(name, headings, states, actions, codes, numbers, lambda r, k: cells[r][k], place)

@@ -1,0 +1,126 @@
+"""A model from a table of transitions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from mdpkit.errors import ModelError
+from mdpkit.models.building import from_outcomes
+from mdpkit.models.building.assembly import Options, Parts
+from mdpkit.models.building.misspellings import lookalikes
+from mdpkit.models.building.tables.numerals import why_unread
+from mdpkit.models.building.tables.table import BLANK, Table
+from mdpkit.models.building.validation import MOST_LISTED, raise_faults
+from mdpkit.models.labels import Labels
+
+#: In the action column of a row with no next state, this declares a terminal state.
+TERMINAL = "(terminal)"
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+
+
+def _gain(table: Table) -> str:
+    return "cost" if "cost" in table.numbers else "reward"
+
+
+def _without_other_rows(table: Table) -> tuple[Table, dict[Any, float], list[str]]:
+    """Set aside rows that lack a label. Return the final values and the faults among them."""
+    if all(codes.min(initial=0) != BLANK for codes in table.codes.values()):
+        return table, {}, []
+    blanks = sum((codes == BLANK).astype(np.int8) for codes in table.codes.values())
+    unread = np.logical_and.reduce([np.isnan(column) for column in table.numbers.values()])
+    final_values, faults = {}, []
+    for row in np.flatnonzero((blanks > 0) & ~((blanks == 3) & unread)):
+        labels = {role: table.label(role, row) for role in ("state", "action", "next state")}
+        given = [str(label) for label in labels.values() if label is not None]
+        if len(given) == 1 and (
+            _TOTAL.fullmatch(given[0]) or (given[0].startswith(("#", "```")) and unread[row])
+        ):
+            continue
+        if len(given) == 2 and labels["next state"] is None and given[1].lower() == TERMINAL:
+            value, cell = table.numbers[_gain(table)][row], table.cell(_gain(table), row)
+            if np.isnan(value) and not why_unread(cell).startswith("empty"):
+                faults.append(f"{table.at(row)}: the final value is {why_unread(cell)}")
+            final_values[labels["state"]] = 0.0 if np.isnan(value) else float(value)
+        elif len(faults) < MOST_LISTED:
+            empty = " or ".join(role for role, label in labels.items() if label is None)
+            has = "".join(f", {r} {str(x)[:60]!r}" for r, x in labels.items() if x is not None)
+            faults.append(
+                f"{table.at(row)}: this row has no {empty}{has and f' (only{has[1:]})'}.\n"
+                "Fill it in, or remove the row if it is not an outcome. Is the file cut off?"
+            )
+    return table.taking(np.flatnonzero(blanks == 0)), final_values, faults
+
+
+def _number_faults(table: Table) -> Iterator[str]:
+    for role, column in table.numbers.items():
+        if np.isnan(column.max(initial=0)):
+            for row in np.flatnonzero(np.isnan(column)):
+                yield (
+                    f"{table.at(row)}: the {role} of action {table.label('action', row)!r} in "
+                    f"state {table.label('state', row)!r} is {why_unread(table.cell(role, row))}"
+                )
+
+
+def _split_states(table: Table, start: Any) -> Iterator[str]:
+    """Find rows whose state is "Worn" where "worn" is meant: nothing leads to such a state."""
+    if not (groups := list(lookalikes(table.states))):
+        return
+    acts, entered = (
+        np.bincount(table.codes[role], minlength=len(table.states)) > 0
+        for role in ("state", "next state")
+    )
+    for group in groups:
+        for index in group:
+            label, twins = table.states[index], [k for k in group[:9] if k != index and acts[k]]
+            if twins and not entered[index] and not (isinstance(start, str) and start == label):
+                twin = max(twins, key=entered.__getitem__)
+                yield (
+                    f"{table.place(np.flatnonzero(table.codes['state'] == index)[:8])}: nothing "
+                    f"leads to the state {label!r}, which looks like a misspelling of "
+                    f"{table.states[twin]!r}.\nCorrect it. If both are meant, name it with --start "
+                    "(start=), or list the terminal states with --terminal (terminal=)."
+                )
+
+
+def from_table(table: Table, options: Options) -> Parts:
+    """Build a model, or raise with all the faults that can be found at once."""
+    table, declared, faults = _without_other_rows(table)
+    options = options.copy()
+    if _gain(table) == "cost":
+        if options.get("minimize") is False:
+            raise ModelError(
+                f"{table.name} has a cost column, which means minimising. To maximise it, "
+                f'pass columns={{"reward": {table.headings["cost"]!r}}}.'
+            )
+        options["minimize"] = True
+    states = table.states
+    if declared:
+        known = set(states)
+        states = states + [state for state in declared if state not in known]
+        given = options.get("terminal")
+        listed: Any = [] if given is None else [given] if np.isscalar(given) else given
+        options["terminal"] = dict.fromkeys(listed, 0.0) | declared
+        if isinstance(given, Mapping):
+            options["terminal"] = declared | dict(given)
+    unread = _number_faults(table)
+    if faults or not states:
+        raise_faults(chain(faults, unread))
+        raise ModelError(f"{table.name} has headings, but no rows of transitions.")
+    if options.get("terminal") is None:
+        faults += islice(_split_states(table, options.get("start")), MOST_LISTED)
+    faults += (number_faults := list(islice(unread, MOST_LISTED)))
+    columns = [table.codes[role] for role in ("state", "action", "next state")]
+    numbers = [table.probabilities(), table.numbers[_gain(table)]]
+    labels = Labels(states), Labels(table.actions, "action")
+    try:
+        parts = from_outcomes.from_table(*labels, [*columns, *numbers], options, table.place)
+    except ModelError as error:
+        if not faults:
+            raise
+        # Unread cells are NaN, and have been reported with their text.
+        faults += [f for f in error.faults if not (number_faults and "missing or not a" in f)]
+    raise_faults(iter(faults))
+    return parts

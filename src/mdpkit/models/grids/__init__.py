@@ -1,0 +1,1 @@
+"""Models that are drawn as maps."""

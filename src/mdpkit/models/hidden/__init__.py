@@ -1,0 +1,1 @@
+"""Models whose state is seen only through observations."""

@@ -1,0 +1,1 @@
+"""Policies: what to do in each state."""

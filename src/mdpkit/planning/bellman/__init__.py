@@ -1,0 +1,1 @@
+"""The Bellman operator: the problem, its sweeps and its residuals."""

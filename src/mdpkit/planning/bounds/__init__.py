@@ -1,0 +1,1 @@
+"""Proving how far values are from the truth. Nothing here trusts the search."""

@@ -1,0 +1,1 @@
+"""Solving (I − γP)x = b for the chain of one policy."""

@@ -1,0 +1,1 @@
+"""Which states can lead to which: the questions that need no arithmetic."""

@@ -1,0 +1,102 @@
+"""Making a smaller problem by merging states and leaving out pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit.compiling import kernel
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, offsets
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.graphs.end_components import Components
+from mdpkit.planning.graphs.reachability import Graph, Indices
+from mdpkit.planning.graphs.shortest_paths import steer
+
+
+class Quotient(NamedTuple):
+    """A problem whose states, the nodes, stand for sets of another problem's states.
+
+    `nodes` gives each state's node, or −1 if it was left out; `members` gives a state of each node;
+    `origins` gives the pair that each pair was, or is negative for a pair that stops.
+    """
+
+    problem: Problem
+    graph: Graph
+    nodes: Ints
+    members: Ints
+    origins: Ints
+
+    def leave(self, graph: Graph, merged: Components, chosen: Ints, choices: Ints) -> None:
+        """Make `choices` do as the nodes have `chosen`: walk to the chosen pair, and take it.
+
+        The members of a node that stops keep the choices that they have.
+        """
+        exits = self.origins[chosen[chosen >= 0]]
+        exits = exits[exits >= 0]
+        choices[graph.owners[exits]] = exits
+        doors = np.zeros(graph.n, bool)
+        doors[graph.owners[exits]] = True
+        steer(graph, doors & merged.inside, merged.inner, choices)
+
+
+@kernel
+def _copy_outcomes(
+    rows: Rows, origins: Ints, nodes: Ints, starts: Ints, successors: Indices, chances: Floats
+) -> None:
+    """Copy the outcomes of some pairs. A negative origin leads to that entry of `nodes`."""
+    for pair in range(len(origins)):
+        place, origin = starts[pair], origins[pair]
+        if origin < 0:
+            successors[place], chances[place] = nodes[origin], 1.0
+            place += 1
+        else:
+            start, stop = rows.first_outcome[origin], rows.first_outcome[origin + 1]
+            for k in range(np.uint64(start), np.uint64(stop)):
+                successors[np.uint64(place)] = nodes[rows.successors[k]]
+                chances[np.uint64(place)] = rows.probabilities[k]
+                place += 1
+        starts[pair + 1] = place
+
+
+def merge(
+    problem: Problem, graph: Graph, leaders: Ints, kept: Flags, stops: Floats | None = None
+) -> Quotient:
+    """Merge the states that share a leader, and leave out those whose leader is −1.
+
+    No kept pair may lead to a state that is left out. A leader whose entry of `stops` is not NaN
+    gets one more pair, which leads to a new terminal node with that final value.
+    """
+    rows, states = problem.rows, np.arange(graph.n)
+    members, origins = np.flatnonzero(leaders == states), np.flatnonzero(kept)
+    stoppers = states[:0] if stops is None else np.flatnonzero(~np.isnan(stops[members]))
+    if len(members) == graph.n and len(origins) == len(kept) and not len(stoppers):
+        return Quotient(problem, graph, states, members, origins)
+
+    numbers = np.full(graph.n + 1, -1)
+    numbers[members] = np.arange(len(members))
+    nodes = numbers[leaders]
+    owners, rewards = nodes[graph.owners[origins]], rows.rewards[origins]
+    errors, final_values = problem.reward_error, problem.final_values[members]
+    errors = errors[origins] if isinstance(errors, np.ndarray) else errors
+    if stops is not None and len(stoppers):
+        prizes, which = np.unique(stops[members[stoppers]], return_inverse=True)
+        origins, owners = np.append(origins, which - len(prizes)), np.append(owners, stoppers)
+        rewards, final_values = np.pad(rewards, (0, len(which))), np.append(final_values, prizes)
+        errors = np.pad(errors, (0, len(which))) if isinstance(errors, np.ndarray) else errors
+    if (owners[1:] < owners[:-1]).any():
+        order = np.argsort(owners, kind="stable")
+        origins, rewards = origins[order], rewards[order]
+        errors = errors[order] if isinstance(errors, np.ndarray) else errors
+
+    room, starts = len(rows.successors) + len(stoppers), np.zeros(len(origins) + 1, np.int64)
+    successors, chances = np.empty(room, np.uint32), np.empty(room)
+    targets = np.append(nodes, np.arange(len(members), len(final_values)))
+    _copy_outcomes(rows, origins, targets, starts, successors, chances)
+    first_pair = offsets(np.bincount(owners, minlength=len(final_values)))
+    merged = make_rows(first_pair, starts, successors[: starts[-1]], chances[: starts[-1]], rewards)
+    smaller = Problem(merged, problem.discount, final_values, errors)
+    return Quotient(smaller, Graph(merged), nodes, members, origins)
+
+
+def keep_only(problem: Problem, graph: Graph, states: Flags, pairs: Flags) -> Quotient:
+    """Return the part of a problem that some states make, with pairs that stay among them."""
+    return merge(problem, graph, np.where(states, np.arange(graph.n), -1), pairs)

@@ -1,0 +1,140 @@
+"""Policies that surely arrive, and soon: Dijkstra's algorithm adapted to chance.
+
+Any policy that follows a path to the targets arrives in the end, but if its other outcomes drift
+away it can take 1e30 steps. Here states are settled best first. A pair is valued as if it were
+repeated until it reaches a settled state, so pairs that are likely to make progress are preferred.
+"""
+
+import numpy as np
+
+from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling.prefetch import prefetch
+from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.planning.bellman.sweeps import Sweeper
+from mdpkit.planning.graphs.proper_policies import keep_stopping
+from mdpkit.planning.graphs.reachability import Graph, Incoming
+from mdpkit.planning.search.modified_policy_iteration import IterativeSolver
+
+
+@inlined
+def _rise(heap: Ints, keys: Floats, places: Ints, place: int, state: int, key: float) -> None:
+    """Put a state into a max-heap, at `place` or above it."""
+    while place > 1 and keys[place >> 1] < key:
+        heap[place], keys[place] = heap[place >> 1], keys[place >> 1]
+        places[heap[place]] = place
+        place >>= 1
+    heap[place], keys[place], places[state] = state, key, place
+
+
+@inlined
+def _remove_top(heap: Ints, keys: Floats, places: Ints, size: int) -> None:
+    place = 1
+    while 2 * place < size:
+        child = 2 * place + (2 * place + 1 < size and keys[2 * place + 1] > keys[2 * place])
+        heap[place], keys[place] = heap[child], keys[child]
+        places[heap[place]], place = place, child
+    _rise(heap, keys, places, place, heap[size], keys[size])
+
+
+@kernel
+def _settle(
+    incoming: Incoming,
+    rewards: Floats,
+    allowed: Flags,
+    seeds: Ints,
+    settled: Flags,
+    values: Floats,
+    choices: Ints,
+    sums: Floats,
+    lists: Ints,
+    keys: Floats,
+) -> None:
+    """``sums[pair]`` is Σ p and Σ p·v over settled successors. All seeds count before any bid."""
+    heap, places = lists[0], lists[1]
+    size = step = 0
+    while step < 2 * len(seeds) or size:
+        adding, bidding = not len(seeds) <= step < 2 * len(seeds), step >= len(seeds)
+        if step < 2 * len(seeds):
+            state = seeds[step % len(seeds)]
+        else:
+            state = heap[1]
+            _remove_top(heap, keys, places, size)
+            settled[state], size = True, size - 1
+        step += 1
+        start, stop = np.uint64(incoming.starts[state]), np.uint64(incoming.starts[state + 1])
+        if size:
+            prefetch(incoming.starts, heap[min(2, size)])
+            prefetch(incoming.pairs, incoming.starts[heap[1]])
+            prefetch(incoming.chances, incoming.starts[heap[1]])
+        for k in range(start, stop):
+            ahead = np.int64(incoming.pairs[k])
+            prefetch(incoming.owners, ahead)
+            prefetch(sums, 2 * ahead)
+            prefetch(rewards, ahead)
+        for k in range(start, stop):
+            pair = incoming.pairs[k]
+            owner = incoming.owners[pair]
+            if settled[owner] or not allowed[pair]:
+                continue
+            if adding:
+                sums[pair, 0] += incoming.chances[k]
+                sums[pair, 1] += incoming.chances[k] * values[state]
+            if bidding:
+                gain = rewards[pair] if rewards[pair] > 0 else 0.0
+                bid = gain + (rewards[pair] - gain + sums[pair, 1]) / sums[pair, 0]
+                if places[owner] == 0 or bid > values[owner]:
+                    size += places[owner] == 0
+                    values[owner], choices[owner] = bid, pair
+                    _rise(heap, keys, places, places[owner] or size, owner, bid)
+
+
+def estimate(
+    graph: Graph, targets: Flags, allowed: Flags, rewards: Floats, values: Floats, choices: Ints
+) -> Flags:
+    """Fill in rough values, and choices with a path to the targets; return the states reached."""
+    settled = targets.copy()
+    if targets.any() and allowed.any():
+        seeds, lists = np.flatnonzero(targets), np.zeros((2, graph.n + 1), np.int64)
+        scratch = np.zeros((len(rewards), 2)), lists, np.empty(graph.n + 1)
+        _settle(graph.incoming, rewards, allowed, seeds, settled, values, choices, *scratch)
+    return settled
+
+
+def steer(graph: Graph, targets: Flags, allowed: Flags, choices: Ints) -> Flags:
+    """Head for the targets in few steps, wherever allowed pairs can; return the states reached."""
+    return estimate(
+        graph, targets, allowed, np.full(len(allowed), -1.0), np.zeros(graph.n), choices
+    )
+
+
+def first_guess(problem: Problem, graph: Graph) -> tuple[Floats, Ints]:
+    """Return rough values of a stopping problem, and a policy that stops soon."""
+    values, choices, rewards = (
+        problem.final_values.copy(),
+        np.full(graph.n, -1),
+        problem.rows.rewards,
+    )
+    # A small toll on every step breaks ties in favour of stopping sooner.
+    unit = np.abs(values).max(initial=0) or np.abs(rewards).min(initial=1, where=rewards != 0)
+    estimate(graph, graph.terminal, graph.all_pairs(), rewards - 1e-10 * unit, values, choices)
+    return np.where(np.isfinite(values), values, 0), choices
+
+
+def quickest_start(problem: Problem, graph: Graph, goal: Goal) -> tuple[Floats, Ints]:
+    """Return a policy that heads for the ends whatever that costs, and about its values."""
+    choices = np.full(graph.n, -1)
+    steer(graph, graph.terminal, graph.all_pairs(), choices)
+    slack = 1e-3 * float(np.abs(problem.rows.rewards).mean())
+    solver = IterativeSolver(problem, goal)
+    return solver.evaluate(problem, problem.final_values, choices, slack), choices
+
+
+def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
+    """Return choices that are greedy for `values` wherever that lets them stop."""
+    proper = first_guess(problem, graph)[1]
+    choices = proper.copy()
+    if len(problem.rows.rewards):
+        Sweeper(problem).backup(values, values.copy(), choices)
+        keep_stopping(problem, choices, proper)
+    return choices

@@ -1,0 +1,1 @@
+"""Each objective, and how it is reduced to the common core."""

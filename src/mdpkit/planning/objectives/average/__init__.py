@@ -1,0 +1,1 @@
+"""The reward per step in the long run."""

@@ -1,0 +1,1 @@
+"""The total reward, with no discount."""

@@ -1,0 +1,1 @@
+"""Finding good values and policies. Nothing here proves anything."""

@@ -1,0 +1,72 @@
+"""Policy iteration with exact evaluation, for models small enough to factorise whole."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.planning.bellman.residuals import improve, residuals
+from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored
+from mdpkit.planning.evaluation.policy_chain import restrict
+from mdpkit.planning.graphs.proper_policies import keep_stopping
+
+
+def direct_solver(chain: Rows, discount: float) -> Callable[[Floats], Floats]:
+    """Return a function that solves x = b + γPx for a chain with one row per state."""
+    n = chain.n_states
+    # Beyond about this many steps of sparse elimination, LAPACK's dense one is quicker.
+    if factors := eliminate(chain, discount, 0.0, max(1.2e6, n**3 / 100)):
+
+        def solve(right: Floats) -> Floats:
+            x = np.empty(len(right))
+            solve_factored(factors, right, x)
+            return x
+
+        return solve
+
+    from scipy.linalg import lapack
+
+    cells = chain.outcome_pairs() * n + chain.successors
+    matrix = np.bincount(cells, -discount * chain.probabilities, n * n).reshape(n, n)
+    np.fill_diagonal(matrix, 0)
+    stopping = np.where(np.diff(chain.first_outcome), 1 - discount, 1)
+    np.fill_diagonal(matrix, stopping - matrix.sum(axis=1))
+    # The transpose has dominant columns, so no rows are swapped and no scales are mixed.
+    lu, pivots, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
+    return lambda right: lapack.dgetrs(lu, pivots, right, trans=1)[0]
+
+
+class ExactSolver:
+    """Solves problems that share their transitions, and reuses the last factorisation."""
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal = goal
+        self._policy = b""
+
+    def _solve(self, problem: Problem, choices: Ints, pair_terms: Floats, final: Floats) -> Floats:
+        if choices.tobytes() != self._policy:
+            chain = restrict(problem.rows, choices, np.arange(len(choices)))
+            self._policy, self._solver = choices.tobytes(), direct_solver(chain, problem.discount)
+        return self._solver(np.where(choices >= 0, pair_terms[choices], final))
+
+    def evaluate(self, problem: Problem, values: Floats, choices: Ints, slack: float) -> Floats:
+        """Return V^π, to rounding level whatever the first guess and the `slack`."""
+        return self._solve(problem, choices, problem.rows.rewards, problem.final_values)
+
+    def optimise(
+        self, problem: Problem, values: Floats, choices: Ints, slack: float
+    ) -> tuple[Floats, Ints]:
+        """Howard's policy iteration. Rounding cannot make it cycle: no policy is tried twice."""
+        tried = set()
+        while True:
+            tried.add(choices.tobytes())
+            values = self.evaluate(problem, values, choices, slack)
+            deltas, etas = residuals(problem, values)
+            better = choices.copy()
+            if improve(problem.rows.first_pair, values, deltas, etas, better):
+                keep_stopping(problem, better, choices.copy())
+            if better.tobytes() in tried or self.goal.exhausted():
+                return values, choices
+            choices = better
+            self.goal.iterations += 1

@@ -1,0 +1,347 @@
+"""What planning returns: frozen values, policies and bounds that know their model's labels."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from mdpkit.errors import ConvergenceError, PrecisionError
+from mdpkit.models import display
+from mdpkit.models.labels import name_some
+from mdpkit.models.mdp import MDP
+from mdpkit.models.neighbourhood import neighbourhood
+from mdpkit.models.policies.policy import Policy
+from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.planning.bellman.problem import Answer, Goal, Problem, scale_of
+from mdpkit.planning.bellman.residuals import residuals
+from mdpkit.planning.bellman.sweeps import EPSILON
+
+if TYPE_CHECKING:
+    import pandas
+
+R = TypeVar("R", bound="Evaluation")
+
+#: How many states a printed result shows.
+SHOWN = 30
+
+#: From this many transitions on, a question about one state reads only that state's rows.
+_LARGE = 20_000_000
+
+
+def rounded_up(bound: float) -> str:
+    """Return a bound to one digit, never understating it."""
+    if not 0 < bound < math.inf:
+        return f"{bound:g}"
+    text = f"{bound:.0e}"
+    digit, exponent = text.split("e")
+    return text if float(text) >= bound else f"{float(f'{int(digit) + 1}e{exponent}'):.0e}"
+
+
+def number_texts(values: Sequence[float]) -> list[str]:
+    """Return numbers with one count of decimals, or each to five digits if their sizes differ."""
+    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
+    if max(sizes) >= 1e12 or min(sizes) < 1e-3:
+        return [f"{value:.5g}" for value in values]
+    decimals = 3 if min(sizes) >= 1 or max(sizes) >= 10 else 5
+    return [f"{value:.{decimals}f}" for value in values]
+
+
+class Tabular:
+    """Prints as a headline, a table of the first states and some notes, in text and in Jupyter."""
+
+    mdp: MDP
+
+    def headline(self) -> str:
+        """Return what this result is, and how accurate."""
+        raise NotImplementedError
+
+    def columns(self, states: range) -> dict[str, Sequence[Any]]:
+        """Return the columns to show beside some states; arrays are formatted as numbers."""
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """Return the lines that follow the table."""
+        return []
+
+    def _cells(self, limit: int | None) -> tuple[list[list[str]], list[bool], list[str]]:
+        n = len(self.mdp.states)
+        states = range(n if limit is None else min(n, limit))
+        columns = {"state": self.mdp.states[: len(states)], **self.columns(states)}
+        cells = [
+            [name, *(number_texts(c.tolist()) if isinstance(c, np.ndarray) else map(str, c))]
+            for name, c in columns.items()
+        ]
+        right = [name == "state" or isinstance(c, np.ndarray) for name, c in columns.items()]
+        more = [f"... and {n - len(states):,} more states"] if len(states) < n else []
+        return cells, right, more + self.notes()
+
+    def to_text(self, limit: int | None = SHOWN) -> str:
+        """Return the result as text, with at most `limit` states."""
+        cells, right, notes = self._cells(limit)
+        for column, to_right in zip(cells, right, strict=True):
+            width = max(map(len, column))
+            column[:] = [cell.rjust(width) if to_right else cell.ljust(width) for cell in column]
+        lines = ["   ".join(row).rstrip() for row in zip(*cells, strict=True)]
+        return "\n".join([self.headline(), *lines, *notes])
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        cells, _, notes = self._cells(SHOWN)
+        return display.html_table(self.headline(), zip(*cells, strict=True), notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Tabular):
+    """The value of a policy in each state, with a true error bound.
+
+    Attributes
+    ----------
+    mdp : MDP
+    values : ndarray
+        In the order of ``mdp.states``. They are costs if the model minimises.
+    policy : Policy
+    errors : ndarray
+        A bound on each value's error, rounding included.
+    iterations : int
+    """
+
+    mdp: MDP
+    values: Floats
+    policy: Policy
+    errors: Floats
+    iterations: int
+
+    #: Whether a state's Q follows from the fields that `_at` selects.
+    _is_local: ClassVar[bool] = True
+
+    #: Whether the values are sums of the model's rewards.
+    _sums_rewards: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls: type[R], mdp: Any, answer: Answer, policy: Policy | None = None, **more: Any) -> R:
+        """Turn an answer in the model's states and pairs into a result with the user's signs."""
+        values = frozen(0.0 - answer.values if mdp.minimize else answer.values, float)
+        policy = Policy.from_choices(mdp, answer.choices) if policy is None else policy
+        return cls(mdp, values, policy, frozen(answer.errors, float), answer.iterations, **more)
+
+    @cached_property
+    def error_bound(self) -> float:
+        """A bound on the error of every value, and on how far the policy falls short of it."""
+        return float(self.errors[self.errors.argmax()])
+
+    @property
+    def start_value(self) -> float | None:
+        """The expected value at the start, or None if the model has no start."""
+        if (start := self.mdp.start) is None:
+            return None
+        with np.errstate(invalid="ignore"):
+            return float(start[start > 0] @ self.values[start > 0])
+
+    @property
+    def terminal_states(self) -> list[Any]:
+        """The states where the process ends."""
+        return self.mdp.terminal_states
+
+    def value(self, state: Hashable) -> float:
+        """Return the value of a state."""
+        return float(self.values[self.mdp.states.index(state)])
+
+    def action(self, state: Hashable) -> Any:
+        """Return the policy's (most likely) action in a state, or None in a terminal one."""
+        return self.policy.action(state)
+
+    def q(self, state: Hashable) -> dict[Any, float]:
+        """Return Q(s, a) = r(s, a) + γ Σ p(t | s, a) v(t) for each action of a state."""
+        near, pairs = self._around(state)
+        return {near.mdp.action_of(k): float(near.q_values[k]) for k in pairs}
+
+    def _around(self, state: Hashable) -> tuple[Self, range]:
+        """Return a result that covers a state's pairs, and their rows in it.
+
+        For a large model it holds only that state and its successors, so nothing is kept per pair.
+        """
+        mdp = self.mdp
+        if isinstance(mdp, MDP) and (len(mdp.rows.successors) < _LARGE or not self._is_local):
+            return self, mdp.pairs(state)
+        small, places = neighbourhood(mdp, mdp.states.index(state))
+        choices, pairs = np.full(len(places), -1), list(mdp.pairs(state))
+        if pairs and self.policy.is_deterministic:
+            choices[0] = pairs.index(self.policy.choices[places[0]])
+        policy = Policy.from_choices(small, choices)
+        return replace(self, mdp=small, policy=policy, **self._at(places)), range(len(pairs))
+
+    def _at(self, places: Ints) -> dict[str, Any]:
+        """Return the fields that have an entry for each state, for some states only."""
+        return {"values": self.values[places], "errors": self.errors[places]}
+
+    def _ahead(self, values: Floats) -> Floats:
+        """γ Σ p(t | s, a) values(t) for each pair."""
+        rows, discount = self.mdp.rows, self.mdp.discount
+        if not discount or not len(rows.rewards):
+            return np.zeros(len(rows.rewards))
+        with np.errstate(invalid="ignore"):
+            terms = rows.probabilities * values[rows.successors]
+            return discount * np.add.reduceat(terms, rows.first_outcome[:-1])
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """Q for every pair, in the order of the model's rows."""
+        return frozen(self.mdp.sign * self.mdp.rows.rewards + self._ahead(self.values), float)
+
+    def _actions(self, states: range) -> list[Any]:
+        if not self.policy.is_deterministic:
+            return [self.policy.get(self.mdp.states[index]) for index in states]
+        pairs = self.policy.choices[: len(states)]
+        actions = np.full(len(states), None)
+        actions[pairs >= 0] = self.mdp.action_labels.take(self.mdp.pair_actions[pairs[pairs >= 0]])
+        return actions.tolist()
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a data frame with a row per state: its label, value and action."""
+        import pandas
+
+        states = range(len(self.values))
+        actions = self._actions(states)
+        return pandas.DataFrame(
+            {
+                "state": self.mdp.states.take(np.arange(len(states))),
+                "value": self.values,
+                "action": pandas.Series(actions, dtype=object if None in actions else None),
+            }
+        )
+
+    def _subject(self) -> str:
+        return "Values of the policy"
+
+    def headline(self) -> str:
+        mdp = self.mdp
+        objective = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
+        return (
+            f"{self._subject()} for {len(mdp.states):,} state{'s' * (len(mdp.states) > 1)}, "
+            f"{objective} ({'costs' if mdp.minimize else 'values'} "
+            f"within {rounded_up(self.error_bound)})"
+        )
+
+    def columns(self, states: range) -> dict[str, Sequence[Any]]:
+        def text(entry: Any, pair: int) -> str:
+            if isinstance(entry, dict):
+                return ", ".join(f"{action} {weight:.3g}" for action, weight in entry.items())
+            return str(entry) if pair >= 0 else "(terminal)"
+
+        values: Any = self.values[: len(states)]
+        actions = list(map(text, self._actions(states), self.policy.choices))
+        return {"cost" if self.mdp.minimize else "value": values, "action": actions}
+
+    def notes(self) -> list[str]:
+        mdp, notes = self.mdp, []
+        if self.start_value is not None:
+            notes.append(f"At the start: {self.start_value:.8g}")
+        if len(mdp.states) > SHOWN and (terminal := self.terminal_states):
+            notes.append(f"Terminal states: {name_some(terminal)}")
+        if self._sums_rewards and mdp.discount == 1 and np.isinf(self.values).any():
+            notes.append(
+                "A value is infinite where the target may be missed."
+                if mdp.must_terminate
+                else "A total is infinite where the process may go on for ever. Use the average "
+                "reward (--average, solve_average), a horizon, or a discount below 1."
+            )
+        if mdp.time_limit is not None:
+            notes.append(
+                f"This is for unlimited time. The environment stops after {mdp.time_limit} steps: "
+                "use solve_horizon (--horizon) for that limit."
+            )
+        return notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Evaluation):
+    """Optimal values and a policy that earns them, both within `error_bound`.
+
+    It has the attributes of an `Evaluation`.
+    """
+
+    @cached_property
+    def optimal_pairs(self) -> Flags:
+        """For every row of the model, whether it cannot be told from the best in its state."""
+        mdp, finite = self.mdp, np.isfinite(self.values)
+        values = np.where(finite, mdp.sign * self.values, 0)
+        deltas, doubts = residuals(Problem.of(mdp), values)
+        doubts += self._ahead(self.errors) * (1 + 1e-9) + 2 * EPSILON * np.abs(deltas)
+        if not finite.all():
+            ahead = self._ahead(np.where(finite, 0, mdp.sign * self.values))
+            deltas = np.where(np.isnan(ahead), -np.inf, deltas + ahead)
+            doubts[ahead != 0] = 0
+        counts, starts = np.diff(mdp.rows.first_pair), mdp.rows.first_pair[:-1]
+        if not len(deltas):
+            return np.zeros(0, bool)
+        surely = np.maximum.reduceat(deltas - doubts, starts[counts > 0])
+        optimal = deltas + doubts >= np.repeat(surely, counts[counts > 0])
+        optimal[self.policy.choices[counts > 0]] = True
+        return frozen(optimal, bool)
+
+    def optimal_actions(self, state: Hashable) -> list[Any]:
+        """Return every action that cannot be told from the best at the accuracy reached."""
+        near, pairs = self._around(state)
+        return [near.mdp.action_of(k) for k in pairs if near.optimal_pairs[k]]
+
+    def _subject(self) -> str:
+        return "Optimal policy"
+
+    def _repr_html_(self) -> str:
+        mdp, layout = self.mdp, self.mdp.layout
+        if layout is None or not display.fits_map(mdp) or len(self.columns(range(1))) > 2:
+            return super()._repr_html_()
+        numbers = number_texts(self.values.tolist())
+
+        def lines(index: int) -> list[str]:
+            return [numbers[index], display.arrows(layout, self.optimal_actions(mdp.states[index]))]
+
+        return display.html_map(self.headline(), layout, lines, self.notes())
+
+    def columns(self, states: range) -> dict[str, Sequence[Any]]:
+        def text(index: int) -> str:
+            state = self.mdp.states[index]
+            if not (best := self.optimal_actions(state)):
+                return "(terminal)"
+            if self.mdp.discount == 1:
+                # Not every mixture of tied actions finishes, so the policy's own comes first.
+                best.sort(key=lambda action: action != self.action(state))
+            return ", ".join(map(str, best[:8])) + f" and {len(best) - 8} more" * (len(best) > 8)
+
+        name, values = next(iter(super().columns(states).items()))
+        return {name: values, "best actions": [text(index) for index in states]}
+
+
+def check_bound(bound: float, scale: float, goal: Goal, partial: Any) -> None:
+    """Raise unless `bound` meets the goal; the error carries `partial`."""
+    target = goal.target(scale)
+    if bound <= target:
+        return
+    reached = f"the error bound is {rounded_up(bound)}, not the {target:.2g} wanted"
+    if goal.exhausted():
+        raise ConvergenceError(
+            f"The limit on time or iterations was hit while {reached}. "
+            "Raise the limit, or use this error's .partial result.",
+            partial,
+        )
+    way_out = f"Pass tol={rounded_up(2 * bound)} (--tol) to accept that" if bound < math.inf else ""
+    raise PrecisionError(
+        f"Float64 cannot certify this model more closely: {reached}. "
+        f"{way_out or 'The values overflow, or stopping takes too many steps'}; "
+        "the best result is this error's .partial.",
+        partial,
+    )
+
+
+def checked(result: R, goal: Goal) -> R:
+    """Return a result that meets the goal, or raise with it as the partial one."""
+    if not result.error_bound <= goal.target(0.0):
+        rows, policy = result.mdp.rows, result.policy
+        used = policy.choices if policy.is_deterministic else np.flatnonzero(policy.weights)
+        check_bound(result.error_bound, scale_of(rows, result.values, used), goal, result)
+    return result

@@ -1,0 +1,95 @@
+"""A thread pool for kernels that release the GIL.
+
+Numba's ``parallel=True`` aborts under concurrent callers or after a fork; a plain pool does not.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from mdpkit.errors import ModelError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_count: int | None = None
+
+
+def get_threads() -> int:
+    """Return how many threads mdpkit uses: all cores, unless ``MDPKIT_THREADS`` says otherwise."""
+    if _count is None:
+        setting = os.environ.get("MDPKIT_THREADS")
+        if setting and not setting.isdecimal():
+            raise ModelError(f"MDPKIT_THREADS must be a whole number, not {setting!r}.")
+        set_threads(int(setting) if setting else _cores())
+    return _count or 1
+
+
+def set_threads(count: int | None) -> None:
+    """Use at most `count` threads from now on; ``None`` restores the default."""
+    global _count
+    if count is not None and not (isinstance(count, Integral) and count >= 1):
+        raise ModelError(f"The number of threads must be a whole number from 1, not {count!r}.")
+    _count = count
+
+
+@contextmanager
+def at_most(count: int) -> Iterator[None]:
+    """Use `count` threads in this block."""
+    before = _count
+    set_threads(count)
+    try:
+        yield
+    finally:
+        set_threads(before)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="mdpkit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Apply `function` to every item on all threads, and return the results in order.
+
+    The caller works too, so calls may nest, and Ctrl-C is seen after the current items.
+    """
+    if len(items) == 1 or (threads := get_threads()) == 1:
+        return [function(item) for item in items]
+    results: dict[int, R] = {}
+    todo = list(reversed(range(len(items))))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index = todo.pop()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+        finally:
+            todo.clear()
+
+    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[index] for index in range(len(items))]
