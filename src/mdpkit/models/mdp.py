@@ -50,6 +50,8 @@ class MDP:
         The probability of starting in each state.
     rescalings : tuple of str
         A line for each pair whose probabilities were rescaled by more than 1e-9.
+    unused_columns : tuple of str
+        The headings in the model's table that played no part.
     layout : Layout or None
         The geometry, if the states are cells of a grid.
     time_limit : int or None
@@ -72,6 +74,7 @@ class MDP:
     minimize: bool = False
     start: Floats | None = None
     rescalings: tuple[str, ...] = ()
+    unused_columns: tuple[str, ...] = ()
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False
@@ -249,6 +252,13 @@ class MDP:
     def is_terminal(self) -> NDArray[np.bool_]:
         """For each state, whether it has no actions."""
         return self.rows.first_pair[1:] == self.rows.first_pair[:-1]
+
+    @property
+    def is_dead_end(self) -> NDArray[np.bool_]:
+        """For each state, whether all its actions pay −inf. They are stored as staying put."""
+        dead, acting = np.zeros(len(self.states), bool), ~self.is_terminal
+        dead[acting] = self.rows.rewards[self.rows.first_pair[:-1][acting]] == -np.inf
+        return dead
 
     @property
     def terminal_states(self) -> list[Any]:

@@ -57,6 +57,7 @@ class Parts(NamedTuple):
     minimize: bool
     start: Floats | None
     rescalings: tuple[str, ...]
+    unused_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
