@@ -40,6 +40,9 @@ class MDP:
     normalize : bool
         Rescale each pair's probabilities to sum to 1 whatever they sum to, as for counts.
 
+    A reward of −inf (a cost of +inf) makes its action unavailable. A state whose actions all pay it
+    is a dead end: it is worth −inf, and so is any action that may lead there.
+
     Attributes
     ----------
     states : sequence

@@ -11,6 +11,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.formats.cassandra.parser import HEADINGS
 from mdpkit.formats.streams import suffix_of, writing
+from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.hidden.sensor import pair_table, step_columns, transition_columns
@@ -40,6 +41,7 @@ def write(model: Any, path: PathLike) -> None:
             f"{type(model).__name__}.{advice}"
         )
     mdp: Any = model.mdp if isinstance(model, POMDP) else model
+    refuse_dead_ends(mdp, f"Cannot write {path}: its format has only finite numbers. Use .npz.")
     pair_table(mdp, f"Cannot write {path}: its format needs every action in every state.")
     if mdp.must_terminate or (mdp.discount == 1 and mdp.final_values.any()):
         raise ModelError(

@@ -12,6 +12,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import writing
+from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags
 from mdpkit.runtime.files import PathLike
@@ -85,6 +86,7 @@ def write(mdp: Any, path: PathLike) -> None:
     """Write a model whose states have the same values as those of `mdp`, numbered in order."""
     if not isinstance(mdp, MDP):
         raise ModelError(f"Cannot write {path}: DRN holds an MDP, not a {type(mdp).__name__}.")
+    refuse_dead_ends(mdp, f"Cannot write {path}: DRN has only finite numbers. Use .npz.")
     initial, n = _initial_states(mdp, path), len(mdp.states)
     has_final_values = bool(mdp.final_values.any())
     with writing(path) as file:

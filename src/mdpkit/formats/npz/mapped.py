@@ -17,9 +17,10 @@ from mdpkit.formats.npz import mdp as model_archive
 from mdpkit.formats.npz.container import Archive
 from mdpkit.formats.streams import is_gzipped
 from mdpkit.models.building.assembly import MOST_STATES, Draft, checked_discount, start_distribution
+from mdpkit.models.building.dead_ends import stored_dead_pairs
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Rows
+from mdpkit.models.rows import Floats, Rows, frozen
 from mdpkit.runtime import progress
 from mdpkit.runtime.ranks import Ranks
 from mdpkit.runtime.threads import get_threads, parallel_map
@@ -129,16 +130,34 @@ def _check_numbers(draft: Draft, own: range, path: Any) -> bool:
     """Raise unless some states' rows can be used as they are; return `Rows.consecutive`."""
     rows, n_states = draft.rows.block(own.start, own.stop), len(draft.states)
     clean, consecutive, _ = inspect(rows, n_states)
-    if draft.outcome_rewards is not None:
-        paid = draft.outcome_rewards[slice(*rows.first_outcome[rows.first_pair[[0, -1]]])]
-        clean &= bool(np.isfinite([paid.min(initial=0), paid.max(initial=0)]).all())
-    if clean:
+    paid = _paid(draft, rows)
+    if clean and np.isfinite([paid.min(initial=0), paid.max(initial=0)]).all():
         return consecutive
-    names, cuts = draft.names(), rows.cuts(rows.n_transitions // 10**6 + get_threads())
-    for start, stop in pairwise(cuts):
-        first = int(rows.first_pair[start])
-        namer = Namer(lambda pair, first=first: names.pair(first + pair), names.place)  # type: ignore[misc]
-        repaired_probabilities(rows.part(start, stop), None, n_states, namer, False, 0.0)
+    cuts = rows.cuts(rows.n_transitions // 10**6 + get_threads())
+    checked = [_check_part(draft, rows.block(*span), path) for span in pairwise(cuts)]
+    return all(checked)
+
+
+def _paid(draft: Draft, block: Rows) -> Floats:
+    """Return the rewards of a block's outcomes; none if the model keeps only those of pairs."""
+    span = slice(*block.first_outcome[block.first_pair[[0, -1]]])
+    return np.empty(0) if draft.outcome_rewards is None else draft.outcome_rewards[span]
+
+
+def _check_part(draft: Draft, block: Rows, path: Any) -> bool:
+    """Like `_check_numbers`, for a block small enough to copy. It may hold dead ends."""
+    rows, names, first = block.part(0, block.n_states), draft.names(), int(block.first_pair[0])
+    stuck, paid = stored_dead_pairs(rows), _paid(draft, block)
+    rows = rows._replace(rewards=frozen(np.where(stuck, 0, rows.rewards), float))
+    clean, consecutive, _ = inspect(rows, len(draft.states))
+    if not clean:
+        namer = Namer(lambda pair: names.pair(first + pair), names.place)
+        repaired_probabilities(rows, None, len(draft.states), namer, False, 0.0)
+    elif (
+        not paid.size
+        or np.where(stuck[rows.outcome_pairs()], paid == -np.inf, np.isfinite(paid)).all()
+    ):
+        return consecutive
     raise ModelError(f"Cannot map {path}: its numbers need repair. Load it without mmap.")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.dead_ends import dead_ends, forbidden_pairs, staying_put
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
 from mdpkit.models.labels import Labels, name_some
@@ -64,8 +65,8 @@ class Parts(NamedTuple):
 class Draft:
     """Rows grouped by state, with the user's signs, not yet validated.
 
-    Where `outcome_rewards` is given, ``rows.rewards`` is only a placeholder of zeros. `place` says
-    where outcomes came from, given their entries in `origins` (by default their positions).
+    Where `outcome_rewards` is given, ``rows.rewards`` counts only where it forbids its pair.
+    `place` says where outcomes came from, given their entries in `origins` (or their positions).
     """
 
     states: Labels
@@ -97,6 +98,33 @@ class Draft:
         )
         draft = replace(self, rows=rows, pair_actions=self.pair_actions[keep])
         return draft._with_outcomes(starts, outcomes)
+
+    def without_forbidden(self, worst: float) -> tuple["Draft", Flags]:
+        """Return the draft without the actions that pay `worst`, and which states had no others.
+
+        Those dead ends keep their actions, which stay put and, so that they validate, pay 0.
+        """
+        forbidden = forbidden_pairs(self.rows, self.outcome_rewards, worst)
+        dead = dead_ends(self.rows, forbidden)
+        if not forbidden.any():
+            return self, dead
+        if not dead.any():
+            return self.keeping_pairs(~forbidden), dead
+        kept = ~forbidden | dead[self.rows.pair_states()]
+        draft, stuck = self.keeping_pairs(kept), forbidden[kept]
+        counts = np.diff(draft.rows.first_outcome)
+        outcomes = np.flatnonzero(np.repeat(~stuck, counts))
+        draft = draft._with_outcomes(offsets(np.where(stuck, 0, counts)), outcomes)
+        rows = staying_put(
+            draft.rows._replace(rewards=np.where(stuck, 0, draft.rows.rewards)), stuck
+        )
+        places, paid = draft.rows.first_outcome[:-1][stuck], draft.outcome_rewards
+        return replace(
+            draft,
+            rows=rows,
+            outcome_rewards=None if paid is None else np.insert(paid, places, 0),
+            origins=None if draft.origins is None else np.insert(draft.origins, places, 0),
+        ), dead
 
     def without_zeros(self) -> "Draft":
         """Return the draft without outcomes that cannot happen, unless they hold a fault."""
@@ -214,8 +242,12 @@ def _apply_terminal(draft: Draft, terminal: Any, final_values: Floats) -> Draft:
     return draft.keeping_pairs(np.repeat(~listed, counts)) if counts[listed].any() else draft
 
 
-def assemble(draft: Draft, options: Options, infinity_disables: bool = False) -> Parts:
-    """Validate a draft. With `infinity_disables`, a reward of −inf removes its action."""
+def _pays_finitely(draft: Draft) -> bool:
+    return draft.outcome_rewards is None or bool(np.isfinite(draft.outcome_rewards).all())
+
+
+def assemble(draft: Draft, options: Options) -> Parts:
+    """Validate a draft. A reward of −inf removes its action, unless the state is a dead end."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise ModelError(
             f"There is no keyword {name_some(sorted(unknown))}. "
@@ -228,19 +260,20 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
     normalize = flag("normalize", options.get("normalize") or False)
     final_values = np.zeros(n_states)
     clean, consecutive, norm = inspect(draft.rows, n_states)
-    if infinity_disables and not clean:
-        available = draft.rows.rewards != (np.inf if minimize else -np.inf)
-        draft = draft if available.all() else draft.keeping_pairs(available)
+    clean, dead = clean and _pays_finitely(draft), None
+    if not clean:
+        draft, dead = draft.without_forbidden(np.inf if minimize else -np.inf)
     if options.get("terminal") is not None:
         draft = _apply_terminal(draft, options["terminal"], final_values)
     if not clean:
         draft = draft.without_zeros()
         clean, consecutive, norm = inspect(draft.rows, n_states)
+        clean = clean and _pays_finitely(draft)
 
     rows, outcome_rewards = draft.rows, draft.outcome_rewards
     probabilities, rewards = rows.probabilities, rows.rewards
     rescalings: tuple[str, ...] = ()
-    if not clean or (outcome_rewards is not None and not np.isfinite(outcome_rewards).all()):
+    if not clean:
         slack = options.get("slack", 0.0)
         probabilities, rescalings = repaired_probabilities(
             rows, outcome_rewards, n_states, draft.names(), normalize, slack
@@ -256,6 +289,12 @@ def assemble(draft: Draft, options: Options, infinity_disables: bool = False) ->
             outcome_rewards = None
     if minimize:
         rewards, final_values = 0.0 - rewards, 0.0 - final_values
+    if dead is not None and dead.any():
+        stuck = dead[rows.pair_states()]
+        rewards = np.where(stuck, -np.inf, rewards)
+        if outcome_rewards is not None:
+            paid = np.where(stuck[rows.outcome_pairs()], -np.inf, outcome_rewards)
+            outcome_rewards = frozen(paid, float)
     if probabilities is not rows.probabilities or rewards is not rows.rewards:
         rows = make_rows(*rows[:3], probabilities, rewards)
     if consecutive and len(rows.successors) > LONG_ROW * len(rows.rewards):

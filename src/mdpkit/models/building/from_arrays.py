@@ -151,7 +151,7 @@ def from_pairs(
             order = np.argsort(states, kind="stable")
             matrix, codes, rewards = matrix.take(order), codes[order], rewards[order]
     rows = make_rows(first_pair, matrix.starts, matrix.columns, matrix.entries, rewards)
-    return assemble(Draft(Labels(range(n_states)), labels, rows, codes), options, True)
+    return assemble(Draft(Labels(range(n_states)), labels, rows, codes), options)
 
 
 def stack_matrices(array: Any, what: str) -> tuple[Any, tuple[int, ...]]:
@@ -191,17 +191,15 @@ def is_action_first(shape: tuple[int, ...], listed_sparse: bool, given: bool | N
     return choice
 
 
-def _with_transition_rewards(draft: Draft, rewards: Any, source: Ints, disabling: float) -> Draft:
-    """Attach ``rewards[source[pair], next state]``, and drop the pairs that they disable."""
+def _with_transition_rewards(draft: Draft, rewards: Any, source: Ints, worst: float) -> Draft:
+    """Attach ``rewards[source[pair], next state]``. A row of zeros pays `worst` if any does."""
     rows = draft.rows
     pairs = rows.outcome_pairs()
     entries = np.asarray(rewards[source[pairs], np.minimum(rows.successors, len(draft.states) - 1)])
-    disabled = np.zeros(len(source), bool)
-    disabled[pairs[(entries == disabling) & (rows.probabilities != 0)]] = True
-    empty = np.flatnonzero(np.diff(rows.first_outcome) == 0)
-    disabled[empty] = (rewards[source[empty]] == disabling).sum(axis=1) > 0
-    draft = replace(draft, outcome_rewards=entries.astype(float))
-    return draft.keeping_pairs(~disabled) if disabled.any() else draft
+    empty, marks = np.flatnonzero(np.diff(rows.first_outcome) == 0), np.zeros(len(source))
+    marks[empty] = np.where((rewards[source[empty]] == worst).sum(axis=1) > 0, worst, 0)
+    rows = rows._replace(rewards=frozen(marks, float))
+    return replace(draft, rows=rows, outcome_rewards=entries.astype(float))
 
 
 def from_arrays(
@@ -241,9 +239,9 @@ def from_arrays(
     labels = named(names[0], n_states, "state"), named(names[1], n_actions, "action")
     draft = Draft(*labels, rows, np.tile(np.arange(n_actions), n_states))
     if reward_shape == shape:
-        disabling = np.inf if options.get("minimize") else -np.inf
-        draft = _with_transition_rewards(draft, payoffs.reshape(flat), source, disabling)
+        worst = np.inf if options.get("minimize") else -np.inf
+        draft = _with_transition_rewards(draft, payoffs.reshape(flat), source, worst)
     if not copy:
         _lock(transitions)
         _lock(rewards)
-    return assemble(draft, options, infinity_disables=True)
+    return assemble(draft, options)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import Options
+from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.from_outcomes import Place, number_column
 from mdpkit.models.building.validation import Namer, raise_faults, repaired_probabilities
@@ -77,6 +78,7 @@ def build_sensor(
     place: Place | None = None,
 ) -> Sensor:
     """Validate four arrays: the indices of action, next state and observation; the probability."""
+    refuse_dead_ends(mdp, "A POMDP needs finite rewards: use a large penalty, or terminal=.")
     pair_table(mdp, "An agent that cannot see the state needs the same actions in every state.")
     observations.check_distinct()
     n_actions = len(mdp.action_labels)
