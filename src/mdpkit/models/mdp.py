@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models import display
-from mdpkit.models.building import from_arrays as arrays
-from mdpkit.models.building import from_frame as frames
-from mdpkit.models.building import from_function as exploration
-from mdpkit.models.building import from_outcomes as outcomes
+from mdpkit.models.building import from_arrays, from_frame, from_function, from_outcomes
+from mdpkit.models.building.alignment import same_rows
 from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
+from mdpkit.models.building.from_outcomes import FIELDS, Place
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Floats, Rows
-from mdpkit.models.settings import whole
+from mdpkit.models.settings import flag, whole
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,9 +104,9 @@ class MDP:
         >>> mdp.states, mdp.terminal_states
         (['home', 'rich'], ['rich'])
         """
-        if frames.is_frame(rows):
-            return MDP(*frames.from_frame(rows, options))
-        return MDP(*outcomes.from_rows(rows, options))
+        if from_frame.is_frame(rows):
+            return MDP(*from_frame.from_frame(rows, options))
+        return MDP(*from_outcomes.from_rows(rows, options))
 
     @staticmethod
     def from_outcomes(
@@ -115,7 +114,7 @@ class MDP:
         actions: Sequence[Hashable],
         columns: Sequence[Any],
         *,
-        place: outcomes.Place | None = None,
+        place: Place | None = None,
         **options: Unpack[Options],
     ) -> "MDP":
         """Build a model from five arrays with an entry per outcome, with no loop in Python.
@@ -138,7 +137,12 @@ class MDP:
         MDP with 2 states, 2 state-action pairs and 2 transitions, discount 0.5
         """
         labels = Labels(states), Labels(actions, "action")
-        return MDP(*outcomes.from_columns(*labels, columns, options, place))
+        if from_frame.is_frame(columns) or len(columns) != len(FIELDS):
+            raise ModelError(
+                f"The columns must be five arrays: {', '.join(FIELDS)}. For a frame, use from_rows."
+            )
+        given = same_rows({f"{f} column": c for f, c in zip(FIELDS, columns, strict=True)})
+        return MDP(*from_outcomes.from_columns(*labels, given, options, place))
 
     @staticmethod
     def from_arrays(
@@ -160,11 +164,11 @@ class MDP:
             each action.
         rewards : array
             ``R[s]``, ``R[s, a]``, or one for each transition in the layout of `transitions`.
-            A reward of −inf (a cost of +inf) marks an action as unavailable.
         action_first : bool, optional
             Needed only where both layouts fit the shapes.
         states, actions : sequence, optional
-            The labels, in the arrays' order. By default they are 0, 1, 2 and so on.
+            The labels, in the arrays' order. By default they are those of the transitions' frames,
+            or else 0, 1, 2 and so on. Series and frames are read by label.
         copy : bool
             If false, adopt the arrays where their layout allows it, and make them read-only.
         **options
@@ -178,7 +182,9 @@ class MDP:
         [0]
         """
         names = states, actions
-        return MDP(*arrays.from_arrays(transitions, rewards, action_first, copy, options, names))
+        return MDP(
+            *from_arrays.from_arrays(transitions, rewards, action_first, copy, options, names)
+        )
 
     @staticmethod
     def from_pairs(
@@ -195,7 +201,7 @@ class MDP:
         Parameters
         ----------
         states : array of int
-            The state of each row, as a column number of `transitions`.
+            The state of each row, as a column number of `transitions`, or a frame's heading.
         actions : array
             The action of each row.
         transitions : sparse or dense matrix of shape (pairs, states)
@@ -211,7 +217,7 @@ class MDP:
         >>> MDP.from_pairs([0, 0, 1], [0, 1, 0], P, [5, 10, -1], discount=0.95).actions(0)
         [0, 1]
         """
-        return MDP(*arrays.from_pairs(states, actions, transitions, rewards, copy, options))
+        return MDP(*from_arrays.from_pairs(states, actions, transitions, rewards, copy, options))
 
     @staticmethod
     def from_function(
@@ -244,7 +250,7 @@ class MDP:
         ... ).states
         [3, 2, 1, 0]
         """
-        return MDP(*exploration.explore(start, actions, outcomes, max_states, options))
+        return MDP(*from_function.explore(start, actions, outcomes, max_states, options))
 
     @property
     def sign(self) -> float:
@@ -322,6 +328,8 @@ class MDP:
             changes["start"] = start_distribution(self.states, changes["start"])
         if changes.get("time_limit") is not None:
             changes["time_limit"] = whole("time_limit", changes["time_limit"], 1)
+        if "must_terminate" in changes:
+            changes["must_terminate"] = flag("must_terminate", changes["must_terminate"])
         twin = copy.copy(self)
         vars(twin).update(changes)
         return twin

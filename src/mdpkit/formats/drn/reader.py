@@ -1,7 +1,7 @@
 """Turning a DRN file and a question about it into an `MDP`."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -10,6 +10,7 @@ from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
 from mdpkit.formats.drn.header import Header, excerpt, fault, read_header
 from mdpkit.formats.drn.scanner import ACTION, OUTCOME, STATE, Codes, Lines, scan
+from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
@@ -163,11 +164,12 @@ def _listing(kind: str, names: Iterable[str]) -> str:
     return f"Its {kind}s are {listed}." if listed else f"It has no {kind}s."
 
 
-def _with_targets(terminal: Any, targets: Ints) -> dict[Any, float]:
-    """Add the targets to the caller's terminal states."""
-    if not isinstance(terminal, Mapping):
-        terminal = dict.fromkeys(terminal if isinstance(terminal, Iterable) else [terminal], 0.0)
-    return {**dict.fromkeys(targets.tolist(), 0.0), **terminal}
+def _with_targets(terminal: Any, targets: Ints, worth: float) -> dict[Any, float]:
+    """Add the targets to the caller's terminal states. A final value that is given stands."""
+    reached = dict.fromkeys(targets.tolist(), worth)
+    return (
+        reached | terminal if isinstance(terminal, dict) else dict.fromkeys(terminal, 0.0) | reached
+    )
 
 
 def parse_drn(
@@ -227,6 +229,9 @@ def parse_drn(
     action_rewards = np.where(lines.kinds[outline.pairs] == ACTION, lines.values[outline.pairs], 0)
     with np.errstate(over="ignore"):
         step_rewards = np.repeat(lines.values[outline.states], counts) + action_rewards
+    if np.isinf(step_rewards).any():
+        line = header.first_line + int(outline.pairs[np.isinf(step_rewards).argmax()])
+        raise fault(file, line, "the state's reward plus the action's is too large for float64.")
     rows = make_rows(
         outline.first_pair,
         outline.first_outcome,
@@ -237,17 +242,20 @@ def parse_drn(
     action_labels, actions = _actions(lines, outline)
     draft = Draft(Labels(range(len(counts))), action_labels, rows, actions, place=place)
     is_target, is_start = labelled(target), labelled("init")
+    listed = options.get("terminal") is not None
     if target is not None:
         draft = draft.keeping_pairs(np.repeat(~is_target, counts))
-        if options.get("terminal") is not None:
-            options["terminal"] = _with_targets(options["terminal"], np.flatnonzero(is_target))
+        if listed:
+            terminal = terminal_states(draft.states, options["terminal"])
+            worth = float(reward is None)
+            options["terminal"] = _with_targets(terminal, np.flatnonzero(is_target), worth)
     if options.get("start") is None and is_start.any():
         options["start"] = is_start / is_start.sum()
     if options.get("discount") is None:
         options["discount"] = 1.0
     options.setdefault("slack", 1e-5)
     parts = assemble(draft, options)
-    if reward is None:
+    if reward is None and not listed:
         final_values = np.where(is_target, -1.0 if parts.minimize else 1.0, parts.final_values)
         parts = parts._replace(final_values=frozen(final_values, float))
     return MDP(*parts, must_terminate=target is not None and reward is not None)

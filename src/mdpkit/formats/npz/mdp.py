@@ -14,6 +14,7 @@ from mdpkit.formats.npz.container import (
     labels_to_json,
 )
 from mdpkit.formats.streams import check_options
+from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
@@ -166,6 +167,8 @@ def unpack(archive: Archive, **options: Any) -> MDP:
 
     draft = read_draft(archive, vector)
     check_pairs(draft, range(len(draft.states)))
+    if settings.get("terminal") is not None:
+        settings["terminal"] = terminal_states(draft.states, settings["terminal"])
     mdp, final_values = MDP(*assemble(draft, settings)), final_values_of(archive, draft.rows)
     if not isinstance(settings.get("terminal"), dict):
         mdp = replace(mdp, final_values=frozen(mdp.sign * sign * final_values + 0.0, float))

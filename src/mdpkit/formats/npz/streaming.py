@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import by_label, is_labelled, same_rows
 from mdpkit.models.building.assembly import (
     MOST_STATES,
     checked_discount,
@@ -144,6 +145,12 @@ class ModelWriter:
         """
         from scipy import sparse
 
+        transitions, states, actions, rewards = same_rows(
+            {"transitions": transitions, "states": states, "actions": actions, "rewards": rewards}
+        )
+        if is_labelled(transitions):
+            frame = transitions.reset_index(drop=True)
+            transitions = by_label(frame, "transitions", range(len(frame)), self.states)
         dense = not sparse.issparse(transitions)
         matrix = np.atleast_2d(numbers(transitions, "probabilities")) if dense else transitions
         rewards, n = numbers(rewards, "rewards"), len(self.states)

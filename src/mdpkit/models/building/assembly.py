@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import by_label, terminal_states
 from mdpkit.models.building.dead_ends import dead_ends, forbidden_pairs, staying_put
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
@@ -184,19 +185,21 @@ def checked_discount(discount: Any) -> float:
 
 
 def numbers(data: Any, what: str) -> Floats:
-    """Return the user's data as an array of floats, or raise."""
+    """Return the user's data as an array of floats, with NaN where it is masked; or raise."""
     if type(data) is np.ndarray and data.dtype == np.float64:
         return data
     try:
         if np.iscomplexobj(data):
             raise TypeError("they are complex")
+        if isinstance(data, np.ma.MaskedArray):
+            return np.asarray(data.astype(np.float64).filled(np.nan))
         return np.asarray(data, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ModelError(f"The {what} must be real numbers in a regular array: {error}.") from None
 
 
 def start_distribution(states: Labels, start: Any) -> Floats | None:
-    """Return a probability per state, given a state, a mapping or an array."""
+    """Return a probability per state, given a state, a mapping, a Series or an array."""
     if start is None:
         return None
     weights = np.zeros(len(states))
@@ -207,7 +210,7 @@ def start_distribution(states: Labels, start: Any) -> Floats | None:
     ):
         weights[states.index(start)] = 1
     else:
-        weights = numbers(start, "start probabilities")
+        weights = numbers(by_label(start, "start", states, fill=0), "start probabilities")
     if weights.shape != (len(states),):
         raise ModelError(
             f"The start must be a state, a mapping, or {len(states)} probabilities; "
@@ -224,8 +227,7 @@ def start_distribution(states: Labels, start: Any) -> Floats | None:
 def _apply_terminal(draft: Draft, terminal: Any, final_values: Floats) -> Draft:
     """Drop the actions of the listed states, and check that no other state lacks actions."""
     states, rows = draft.states, draft.rows
-    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
-        terminal = [terminal]
+    terminal = terminal_states(states, terminal)
     indices = [states.index(state) for state in terminal]
     if isinstance(terminal, Mapping):
         final_values[indices] = numbers(list(terminal.values()), "final values")

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import axis_labels, by_label, is_labelled, same_rows
 from mdpkit.models.building.assembly import Draft, Options, Parts, assemble, numbers
+from mdpkit.models.building.axes import is_sparse, read_rewards, read_transitions
 from mdpkit.models.building.from_outcomes import check_range, indices, name_lines
-from mdpkit.models.labels import Labels, named
+from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats, Ints, frozen, gather, make_rows, offsets
+from mdpkit.models.settings import flag
 from mdpkit.runtime import memory_budget
 
 
@@ -26,10 +29,6 @@ class _Matrix(NamedTuple):
     def take(self, rows: Ints) -> "_Matrix":
         starts, places = gather(self.starts, rows)
         return _Matrix(starts, self.columns[places], self.entries[places], self.width)
-
-
-def is_sparse(matrix: Any) -> bool:
-    return hasattr(matrix, "tocsr")
 
 
 def _lock(array: Any) -> None:
@@ -114,10 +113,30 @@ def _action_codes(actions: Any) -> tuple[Labels, NDArray[Any]]:
     return Labels(known, "action"), codes
 
 
+def _frame_of_pairs(states: Any, frame: Any) -> tuple[Labels, Any, Any]:
+    """Return the states that a frame's columns name, each row's state by position, and a matrix."""
+    labels = axis_labels(None, frame.shape[1], "state", frame, [1])
+    matrix = by_label(frame.reset_index(drop=True), "transitions", range(len(frame)), labels)
+    if labels != range(len(labels)) and np.iterable(states):
+        owners, texts = list(states), {str(label): k for k, label in enumerate(labels)}
+        found = [texts.get(str(s)) if s not in labels else labels.index(s) for s in owners]
+        if None not in found:
+            states = found
+        elif any(isinstance(owner, str) for owner in owners):
+            labels.index(owners[found.index(None)])
+    return labels, states, matrix
+
+
 def from_pairs(
     states: Any, actions: Any, transitions: Any, rewards: Any, copy: bool, options: Options
 ) -> Parts:
     """Build a model from a matrix with a row per pair."""
+    copy, names = flag("copy", copy), None
+    transitions, states, actions, rewards = same_rows(
+        {"transitions": transitions, "states": states, "actions": actions, "rewards": rewards}
+    )
+    if is_labelled(transitions):
+        names, states, transitions = _frame_of_pairs(states, transitions)
     matrix, states = _matrix(transitions, copy), indices(states, "states of the pairs")
     rewards = _adopt(rewards, copy, numbers(rewards, "rewards"))
     if not isinstance(actions, list | tuple) or all(type(a) is int for a in actions):
@@ -151,44 +170,7 @@ def from_pairs(
             order = np.argsort(states, kind="stable")
             matrix, codes, rewards = matrix.take(order), codes[order], rewards[order]
     rows = make_rows(first_pair, matrix.starts, matrix.columns, matrix.entries, rewards)
-    return assemble(Draft(Labels(range(n_states)), labels, rows, codes), options)
-
-
-def stack_matrices(array: Any, what: str) -> tuple[Any, tuple[int, ...]]:
-    """Return an array, or sparse matrices stacked into one, and the shape that was meant."""
-    is_list = isinstance(array, list | tuple) or getattr(array, "dtype", None) == np.dtype(object)
-    if is_list and any(map(is_sparse, array)):
-        from scipy import sparse
-
-        if len(shapes := {np.shape(matrix) for matrix in array}) > 1:
-            raise ModelError(f"The matrices of {what} differ in shape: {sorted(shapes)}.")
-        return sparse.vstack([sparse.csr_array(m) for m in array], "csr"), (
-            len(array),
-            *shapes.pop(),
-        )
-    array = array.toarray() if is_sparse(array) and what == "rewards" else array
-    if is_sparse(array):
-        raise ModelError("For one sparse matrix with a row per pair, use MDP.from_pairs.")
-    dense = numbers(list(array) if is_list else array, what)
-    return dense, dense.shape
-
-
-def is_action_first(shape: tuple[int, ...], listed_sparse: bool, given: bool | None) -> bool:
-    if len(shape) != 3:
-        raise ModelError(f"The transitions must be P[s, a, t] or P[a, s, t], not of shape {shape}.")
-    fits = {False: shape[0] == shape[2] and not listed_sparse, True: shape[1] == shape[2]}
-    if given is None and all(fits.values()) and shape[0] > 1:
-        raise ModelError(
-            f"Transitions of shape {shape} could be P[s, a, t] or P[a, s, t]. "
-            "Pass action_first=False for the first, or action_first=True for the second."
-        )
-    choice = fits[True] if given is None else bool(given)
-    if not fits[choice]:
-        raise ModelError(
-            f"Transitions of shape {shape} do not fit. Expected (states, actions, states), "
-            "or (actions, states, states) with action_first=True."
-        )
-    return choice
+    return assemble(Draft(names or Labels(range(n_states)), labels, rows, codes), options)
 
 
 def _with_transition_rewards(draft: Draft, rewards: Any, source: Ints, worst: float) -> Draft:
@@ -211,37 +193,28 @@ def from_arrays(
     names: tuple[Any, Any] = (None, None),
 ) -> Parts:
     """Build a model from P[s, a, t] or P[a, s, t], and R[s], R[s, a] or R like P."""
-    (stacked, shape), (payoffs, reward_shape) = (
-        stack_matrices(transitions, "transitions"),
-        stack_matrices(rewards, "rewards"),
-    )
-    action_first = is_action_first(shape, is_sparse(stacked), action_first)
-    n_states, n_actions = shape[2], shape[0 if action_first else 1]
+    stacked, axes = read_transitions(transitions, action_first, *names)
+    payoffs, reward_shape = read_rewards(rewards, axes)
+    n_states, n_actions = len(axes.states), len(axes.actions)
     flat = (n_states * n_actions, n_states)
     matrix = _matrix(stacked.reshape(flat), True)
     source = np.arange(n_states * n_actions)
-    if action_first:
+    if axes.action_first:
         source = source.reshape(n_actions, n_states).T.ravel()
         matrix = matrix.take(source)
     if reward_shape == (n_states,):
         pair_rewards = np.repeat(payoffs, n_actions)
     elif reward_shape == (n_states, n_actions):
         pair_rewards = payoffs.flatten()
-    elif reward_shape == shape:
-        pair_rewards = np.zeros(len(source))
     else:
-        raise ModelError(
-            f"Rewards of shape {reward_shape} do not fit. Expected {(n_states,)} for states, "
-            f"{(n_states, n_actions)} for states and actions, or {shape} for transitions."
-        )
+        pair_rewards = np.zeros(len(source))
     first_pair = np.arange(n_states + 1) * n_actions
     rows = make_rows(first_pair, matrix.starts, matrix.columns, matrix.entries, pair_rewards)
-    labels = named(names[0], n_states, "state"), named(names[1], n_actions, "action")
-    draft = Draft(*labels, rows, np.tile(np.arange(n_actions), n_states))
-    if reward_shape == shape:
+    draft = Draft(axes.states, axes.actions, rows, np.tile(np.arange(n_actions), n_states))
+    if reward_shape == axes.shape:
         worst = np.inf if options.get("minimize") else -np.inf
         draft = _with_transition_rewards(draft, payoffs.reshape(flat), source, worst)
-    if not copy:
+    if not flag("copy", copy):
         _lock(transitions)
         _lock(rewards)
     return assemble(draft, options)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import by_label, terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble, numbers
-from mdpkit.models.grids import moves as gridmoves
 from mdpkit.models.grids.maps import GridMap
+from mdpkit.models.grids.moves import bumps, landings, slips
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import COMPASS, KING, Layout
 from mdpkit.models.mdp import MDP
@@ -111,17 +112,22 @@ class GridWorld(MDP):
 
         acting = np.ones(len(cells.states), bool)
         acting[[cells.states.index(state) for state in final_values]] = False
+        if (idle := (beam_to >= 0) & ~acting).any():
+            where = cells.map.place(cells.index == idle.argmax())
+            raise ModelError(f"{where}: a terminal cell has no moves, so it cannot be a teleport.")
         origins = np.flatnonzero(cells.index >= 0)[acting]
         walls = cells.map.where(WALL)
         winds = _column_winds(wind, walls.shape)[origins % walls.shape[1]]
         gusts = real("gusts", gusts, 0, 0.5)
-        landings, chances = gridmoves.landings(walls, origins, steps, winds, gusts)
-        bumps = gridmoves.bumps(walls, origins, steps)[:, :, None]
-        earned = pay.ravel()[landings] - sign * real("edge_penalty", edge_penalty) * bumps
-        successors = cells.arrivals(start)[landings]
+        if gusts and wind is None:
+            raise ModelError("gusts make a wind stronger or weaker, so they need wind=.")
+        reached, chances = landings(walls, origins, steps, winds, gusts)
+        blocked = bumps(walls, origins, steps)[:, :, None]
+        earned = pay.ravel()[reached] - sign * real("edge_penalty", edge_penalty) * blocked
+        successors = cells.arrivals(start)[reached]
 
         # Each array now gets the axes (state, action, step really taken, gust).
-        taken, odds = gridmoves.slips(steps, probability("slip", slip), slip_to)
+        taken, odds = slips(steps, probability("slip", slip), slip_to)
         successors, earned = successors[:, taken], earned[:, taken]
         chances = odds[None, :, :, None] * chances[:, None, None, :]
         beaming = np.flatnonzero(beam_to[acting] >= 0)
@@ -149,7 +155,7 @@ class GridWorld(MDP):
             terminal=final_values,
             normalize=normalize,
         )
-        beams = {int(s): int(beam_to[s]) for s in np.flatnonzero((beam_to >= 0) & acting)}
+        beams = {int(s): int(beam_to[s]) for s in np.flatnonzero(beam_to >= 0)}
         hazards = frozen(cells.map.where(CLIFF + HOLE), bool)
         layout = Layout(frozen(cells.index, np.int64), dict(moves), beams, cells.marks(), hazards)
         super().__init__(*assemble(draft, options), layout=layout)
@@ -176,7 +182,9 @@ def _mapping(keyword: str, given: Any) -> Mapping[Any, Any]:
 
 def _column_winds(wind: Any, shape: tuple[int, ...]) -> Ints:
     height, width = shape
-    strengths = np.zeros(width) if wind is None else numbers(wind, "wind")
+    strengths = np.zeros(width)
+    if wind is not None:
+        strengths = numbers(by_label(wind, "wind", Labels(range(width), "column")), "wind")
     if strengths.shape != (width,) or (strengths != np.rint(strengths)).any():
         raise ModelError(f"The wind must be a whole number for each of the {width} columns.")
     return np.clip(strengths, -height - 2, height + 2).astype(np.int64)
@@ -224,8 +232,10 @@ class _Cells:
     def final_values(self, terminal: Any) -> dict[int, float]:
         if terminal is None:
             return dict.fromkeys((self.index[self.map.where(GOAL + HOLE)] + 1).tolist(), 0.0)
+        if not isinstance(terminal, str):
+            terminal = terminal_states(self.states, terminal)
         if not isinstance(terminal, Mapping):
-            terminal = dict.fromkeys(terminal if isinstance(terminal, Iterable) else [terminal], 0)
+            terminal = dict.fromkeys(terminal, 0)
         return {s: value for name, value in terminal.items() for s in self.labels(name, "terminal")}
 
     def start(self, start: Any) -> Any:

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import axis_labels
 from mdpkit.models.building.assembly import Options
-from mdpkit.models.building.from_arrays import is_action_first, is_sparse, stack_matrices
+from mdpkit.models.building.axes import (
+    Axes,
+    is_sparse,
+    read_rewards,
+    read_stack,
+    read_transitions,
+    stack_matrices,
+)
 from mdpkit.models.hidden.sensor import RewardTable, Sensor, build_sensor, with_rewards
-from mdpkit.models.labels import named
+from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints
 
@@ -27,25 +35,35 @@ def _entries(stacked: Any, shape: tuple[int, ...], action_first: bool) -> tuple[
     return (second, first, column, value) if action_first else (first, second, column, value)
 
 
-def _reward_table(
-    rewards: Any, shape: tuple[int, ...], n_observations: int, action_first: bool
-) -> tuple[RewardTable, bool]:
+def _reward_table(rewards: Any, axes: Axes, observations: Labels) -> tuple[RewardTable, bool]:
     """Return the rewards as a function, and whether they depend on the observation."""
-    stacked, given = stack_matrices(rewards, "rewards")
-    n_states, n_actions = shape[2], shape[0 if action_first else 1]
-    if given not in (fits := [(n_states,), (n_states, n_actions), shape, (*shape, n_observations)]):
-        raise ModelError(
-            f"Rewards of shape {given} do not fit. Expected {fits[0]} for states, {fits[1]} for "
-            f"states and actions, {fits[2]} for transitions, or {fits[3]} with observations."
-        )
+    stacked, given = read_rewards(rewards, axes, observations)
 
     def table(s: Ints, a: Ints, t: Ints, o: Any) -> Any:
         if is_sparse(stacked):
-            return stacked[a * n_states + s, t]
-        index = (a, s, t, o) if action_first and len(given) > 2 else (s, a, t, o)
+            return stacked[a * len(axes.states) + s, t]
+        index = (a, s, t, o) if axes.action_first and len(given) > 2 else (s, a, t, o)
         return stacked[index[: len(given)]]
 
     return table, len(given) == 4
+
+
+def _read_sensor(sensor: Any, axes: Axes, names: Names) -> tuple[Labels, tuple[Any, ...]]:
+    """Return the observations, and the `_entries` of their probabilities."""
+    what = "observation probabilities"
+    _, shape = stack_matrices(sensor, what)
+    if shape[:-1] not in (axes.shape[:2], axes.shape[2:]) or not shape[-1]:
+        raise ModelError(
+            f"Observation probabilities of shape {shape} do not fit. Expected "
+            f"({axes.shape[0]}, {axes.shape[1]}, observations) as for the transitions, "
+            f"or ({len(axes.states)}, observations) if they do not depend on the action."
+        )
+    labels = axis_labels(names, shape[-1], "observation", sensor, [len(shape) - 1])
+    chances, _ = read_stack(sensor, what, (axes.states, labels), (*axes.leading, labels))
+    if len(shape) == 2:
+        shape = (*axes.shape[:2], len(labels))
+        chances = np.broadcast_to(chances if axes.action_first else chances[:, None], shape)
+    return labels, _entries(chances, shape, axes.action_first)
 
 
 def from_arrays(
@@ -57,27 +75,13 @@ def from_arrays(
     options: Options,
 ) -> tuple[MDP, Sensor, Floats | None]:
     """Return the underlying MDP, the sensor, and any rewards that depend on the observation."""
-    stacked, shape = stack_matrices(transitions, "transitions")
-    action_first = is_action_first(shape, is_sparse(stacked), action_first)
-    n_states, n_actions = shape[2], shape[0 if action_first else 1]
-    chances, sensed = stack_matrices(sensor, "observation probabilities")
-    if len(sensed) == 2 and sensed[0] == n_states:
-        sensed = (*shape[:2], sensed[1])
-        chances = np.broadcast_to(chances if action_first else chances[:, None], sensed)
-    if len(sensed) != 3 or sensed[:2] != shape[:2] or not sensed[2]:
-        raise ModelError(
-            f"Observation probabilities of shape {sensed} do not fit. Expected "
-            f"({shape[0]}, {shape[1]}, observations) as for the transitions, "
-            f"or ({n_states}, observations) if they do not depend on the action."
-        )
-    counts, kinds = (n_states, n_actions, sensed[2]), ("state", "action", "observation")
-    states, actions, observations = map(named, names, counts, kinds)
-    table, by_observation = _reward_table(rewards, shape, sensed[2], action_first)
+    stacked, axes = read_transitions(transitions, action_first, names[0], names[1])
+    observations, (state, action, *rest) = _read_sensor(sensor, axes, names[2])
+    table, by_observation = _reward_table(rewards, axes, observations)
     if options.get("terminal") is None:
         options = {**options, "terminal": ()}
-    columns = (*_entries(stacked, shape, action_first), 0.0)
-    mdp = MDP.from_outcomes(states, actions, columns, place=lambda _: "", **options)
-    state, action, *rest = _entries(chances, sensed, action_first)
+    columns = (*_entries(stacked, axes.shape, axes.action_first), 0.0)
+    mdp = MDP.from_outcomes(axes.states, axes.actions, columns, place=lambda _: "", **options)
     built = build_sensor(mdp, observations, (action, state, *rest), options)
     mdp, step_rewards = with_rewards(mdp, table, built.rows if by_observation else None)
     return mdp, built, step_rewards

@@ -70,7 +70,7 @@ class POMDP:
             ``R[s]``, ``R[s, a]``, one for each transition in the layout of `transitions`, or that
             with a last axis for the observation.
         states, actions, observations : sequence, optional
-            Labels; by default 0, 1, 2, …
+            Labels; by default those of the frames, or else 0, 1, 2, …
         action_first : bool, optional
             Needed only where both layouts fit the shapes.
         **options

@@ -1,6 +1,6 @@
 """What a POMDP adds to an MDP: observation probabilities, and rewards that depend on them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -131,7 +131,7 @@ def sensor_from_function(
     for row in np.unique(successors * n_actions + actions).tolist():
         given = observe(mdp.action_labels[row % n_actions], mdp.states[row // n_actions])
         try:
-            for observation, chance in given.items() if isinstance(given, Mapping) else given:
+            for observation, chance in given.items() if hasattr(given, "items") else given:
                 seen.append(codes.setdefault(observation, len(codes)))
                 rows.append(row)
                 chances.append(chance)
