@@ -18,81 +18,16 @@ from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.planning.bellman.problem import Answer, Goal, Problem, scale_of
 from mdpkit.planning.bellman.residuals import residuals
 from mdpkit.planning.bellman.sweeps import EPSILON
+from mdpkit.results.digits import number_texts, rounded_up
+from mdpkit.results.text import SHOWN, Tabular
 
 if TYPE_CHECKING:
     import pandas
 
 R = TypeVar("R", bound="Evaluation")
 
-#: How many states a printed result shows.
-SHOWN = 30
-
 #: From this many transitions on, a question about one state reads only that state's rows.
 _LARGE = 20_000_000
-
-
-def rounded_up(bound: float) -> str:
-    """Return a bound to one digit, never understating it."""
-    if not 0 < bound < math.inf:
-        return f"{bound:g}"
-    text = f"{bound:.0e}"
-    digit, exponent = text.split("e")
-    return text if float(text) >= bound else f"{float(f'{int(digit) + 1}e{exponent}'):.0e}"
-
-
-def number_texts(values: Sequence[float]) -> list[str]:
-    """Return numbers with one count of decimals, or each to five digits if their sizes differ."""
-    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
-    if max(sizes) >= 1e12 or min(sizes) < 1e-3:
-        return [f"{value:.5g}" for value in values]
-    decimals = 3 if min(sizes) >= 1 or max(sizes) >= 10 else 5
-    return [f"{value:.{decimals}f}" for value in values]
-
-
-class Tabular:
-    """Prints as a headline, a table of the first states and some notes, in text and in Jupyter."""
-
-    mdp: MDP
-
-    def headline(self) -> str:
-        """Return what this result is, and how accurate."""
-        raise NotImplementedError
-
-    def columns(self, states: range) -> dict[str, Sequence[Any]]:
-        """Return the columns to show beside some states; arrays are formatted as numbers."""
-        raise NotImplementedError
-
-    def notes(self) -> list[str]:
-        """Return the lines that follow the table."""
-        return []
-
-    def _cells(self, limit: int | None) -> tuple[list[list[str]], list[bool], list[str]]:
-        n = len(self.mdp.states)
-        states = range(n if limit is None else min(n, limit))
-        columns = {"state": self.mdp.states[: len(states)], **self.columns(states)}
-        cells = [
-            [name, *(number_texts(c.tolist()) if isinstance(c, np.ndarray) else map(str, c))]
-            for name, c in columns.items()
-        ]
-        right = [name == "state" or isinstance(c, np.ndarray) for name, c in columns.items()]
-        more = [f"... and {n - len(states):,} more states"] if len(states) < n else []
-        return cells, right, more + self.notes()
-
-    def to_text(self, limit: int | None = SHOWN) -> str:
-        """Return the result as text, with at most `limit` states."""
-        cells, right, notes = self._cells(limit)
-        for column, to_right in zip(cells, right, strict=True):
-            width = max(map(len, column))
-            column[:] = [cell.rjust(width) if to_right else cell.ljust(width) for cell in column]
-        lines = ["   ".join(row).rstrip() for row in zip(*cells, strict=True)]
-        return "\n".join([self.headline(), *lines, *notes])
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        cells, _, notes = self._cells(SHOWN)
-        return display.html_table(self.headline(), zip(*cells, strict=True), notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -49,7 +49,7 @@ def _shaped(rows: Rows, tilt: Floats, h: Floats) -> Floats:
     pairs = rows.outcome_pairs()
     terms = rows.rewards[pairs], tilt[pairs], h[rows.successors], -h[rows.pair_states()[pairs]]
     weights = np.repeat(rows.probabilities, 4)
-    return 4 * weighted_means(4 * rows.first_outcome, weights, np.stack(terms, 1).ravel())
+    return 4 * weighted_means(4 * rows.first_outcome, weights, np.stack(terms, 1).ravel(), 0.0)
 
 
 def _sign_of_gain(part: Quotient, leaders: Ints, tilt: Floats, goal: Goal) -> Gains:

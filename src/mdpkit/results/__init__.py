@@ -1,0 +1,1 @@
+"""What all results share: their numbers as text, their tables, and their plain data."""
