@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mdpkit import sources as sources
+
 if TYPE_CHECKING:
     from mdpkit import backgammon as backgammon
     from mdpkit import plot as plot

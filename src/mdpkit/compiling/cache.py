@@ -7,11 +7,9 @@ entry is one file, written atomically and named by a hash of everything that its
 import hashlib
 import os
 import pickle
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,43 +17,13 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize, types
 
-from mdpkit.errors import Error
-from mdpkit.runtime.files import atomic_write
-
-_SOURCES = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (mdpkit[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+from mdpkit.compiling.constants import is_ours
+from mdpkit.sources import REPLACED, source_hash
 
 
 def cache_folder() -> Path:
     """Where compiled code is kept. It is safe to delete."""
     return Path(os.environ.get("MDPKIT_CACHE") or platformdirs.user_cache_dir("mdpkit"))
-
-
-@cache
-def _scan(module: str) -> tuple[bytes, list[str]]:
-    """Return a hash of a module's source, and what it imports from mdpkit."""
-    path = _SOURCES.joinpath(*module.split("."))
-    for file in (path.with_suffix(".py"), path / "__init__.py"):
-        if file.is_file():
-            source = file.read_bytes()
-            imports = [
-                ".".join([parent.decode(), name.decode()]).rstrip(".")
-                for parent, names in _IMPORT.findall(source)
-                for name in [b"", *re.findall(rb"\b[a-z_]+\b", names)]
-            ]
-            return hashlib.sha256(source).digest(), imports
-    return b"", []
-
-
-def source_hash(modules: Iterable[str]) -> bytes:
-    """Hash the given modules and all of mdpkit that they import."""
-    digests: dict[str, bytes] = {}
-    todo = list(modules)
-    while todo:
-        if (module := todo.pop()) not in digests:
-            digests[module], imports = _scan(module)
-            todo += imports
-    return b"".join(digests[module] for module in sorted(digests))
 
 
 def _classes(signature: Iterable[Any]) -> Iterator[Any]:
@@ -80,8 +48,11 @@ class DiskCache(caching.NullCache):
         function = self._function
         arguments = tuple(getattr(signature, "args", signature))
         owners = [function, *_classes(arguments)]
-        modules = [owner.__module__ for owner in owners]
-        if function.__closure__ or not all(name.startswith("mdpkit.") for name in modules):
+        # A struct's type says whether users' code comes along with it.
+        plain = all(getattr(argument, "is_ours", True) for argument in arguments)
+        if function.__closure__ or not plain or not all(map(is_ours, owners)):
+            return None
+        if (sources := source_hash(owner.__module__ for owner in owners)) == REPLACED:
             return None
         identity = (
             [(owner.__module__, owner.__qualname__) for owner in owners],
@@ -89,7 +60,7 @@ class DiskCache(caching.NullCache):
             codegen.magic_tuple(),
             (numba.__version__, numba.config.BOUNDSCHECK, sys.version),
         )
-        digest = hashlib.sha256(repr(identity).encode() + source_hash(modules)).hexdigest()
+        digest = hashlib.sha256(repr(identity).encode() + sources).hexdigest()
         return cache_folder() / f"{function.__name__}-{digest[:32]}.bin"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -114,7 +85,11 @@ class DiskCache(caching.NullCache):
         if path is None or cres.lifted or cres.library.has_dynamic_globals:
             return
         payload = serialize.dumps(cres._reduce())
-        with suppress(OSError, Error):
+        draft = path.with_suffix(f".{os.urandom(6).hex()}.tmp")
+        with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path) as file:
-                file.write(hashlib.sha256(payload).digest() + payload)
+            try:
+                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from numba.extending import intrinsic, lower_builtin, lower_getattr_generic, low
 from numba.extending import register_model as register
 
 from mdpkit.compiling import _Decorator
+from mdpkit.compiling.constants import is_ours
 from mdpkit.compiling.fields import (
     WORD,
     BoundType,
@@ -23,9 +24,33 @@ from mdpkit.compiling.fields import (
     type_of,
     word_at,
 )
+from mdpkit.errors import ModelError
 
-_method = cache(_Decorator(_nrt=False, forceinline=True, no_cpython_wrapper=True))
 _CALL = "mdpkit.struct.call"
+
+#: What Numba says, deep in pages of error, where code without reference counts would allocate.
+_CANNOT_ALLOCATE = "NRT required", "Only accept returning of array passed"
+
+
+@cache
+def _method(function: Callable[..., Any], checked: bool) -> Any:
+    """Return a method's dispatcher. A user's methods, and all that they call, check indices."""
+    checks = {"boundscheck": True} if checked or not is_ours(function) else {}
+    return _Decorator(_nrt=False, forceinline=True, no_cpython_wrapper=True, **checks)(function)
+
+
+def _method_signature(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    try:
+        dispatcher = types.Dispatcher(_method(function, False))
+        return dispatcher.get_call_type(context, arguments, keywords)
+    except errors.NumbaError as error:
+        if is_ours(function) or not any(words in str(error) for words in _CANNOT_ALLOCATE):
+            raise
+    code = function.__code__
+    raise ModelError(
+        f"{code.co_filename}, line {code.co_firstlineno}: {function.__qualname__} makes an array "
+        "or a list, which a compiled rule cannot do. Make it once in memory(), and fill it here."
+    )
 
 
 def _annotated(hint: Any) -> Any:
@@ -57,7 +82,8 @@ class MethodType(types.Callable):
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
         if self.is_compiled:
-            found = types.Dispatcher(_method(self.function)).get_call_type(
+            found = _method_signature(
+                self.function,
                 context,
                 (self.owner, *map(types.unliteral, arguments)),
                 {name: types.unliteral(kind) for name, kind in dict(keywords).items()},
@@ -131,10 +157,11 @@ def assign(typing_context: Any, owner: Any, name: Any, given: Any) -> Any:
 def _call(context: Any, builder: Any, call: Any, values: Any) -> Any:
     method, *kinds = call.args
     if method.is_compiled:
-        function = types.Dispatcher(_method(method.function))
-        return context.get_function(function, call.return_type(method.owner, *kinds))(
-            builder, values
-        )
+        checked = bool(context.enable_boundscheck) and is_ours(method.function)
+        function = _method(method.function, checked)
+        found = call.return_type(method.owner, *kinds)
+        function.compile(found.args)
+        return context.get_function(types.Dispatcher(function), found)(builder, values)
     emit = _call_pointer if method.bound else _call_python
     return emit(context, builder, method, call.return_type, kinds, values)
 

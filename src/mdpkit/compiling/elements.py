@@ -88,6 +88,18 @@ def _set(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
 
 
 @intrinsic
+def check_index(typing_context: Any, index: Any, length: Any) -> Any:
+    """Raise `IndexError` unless 0 ≤ index < length; but only where indices are being checked."""
+
+    def emit(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, *arguments)
+        return context.get_dummy_value()
+
+    return types.none(types.intp, types.intp), emit
+
+
+@intrinsic
 def copy_into(typing_context: Any, target: Any, start: Any, source: Any, count: Any) -> Any:
     """Copy the first `count` floats of a contiguous array to ``target[start:]``, unchecked."""
 

@@ -1,7 +1,7 @@
 """How a struct's fields are laid out in 64-bit words, and how both sides read and write them."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -12,10 +12,12 @@ from numba.core import cgutils, types
 from numba.core.dispatcher import Dispatcher
 from numba.extending import NativeValue, models, register_model, unbox
 
-from mdpkit.compiling.cache import source_hash
+from mdpkit.compiling.constants import is_ours
 from mdpkit.compiling.elements import Elements, tagged
+from mdpkit.sources import source_hash
 
 WORD = ir.IntType(64)
+Fields = tuple[tuple[str, Any], ...]  # Each field's name and type.
 Words = tuple[Any, Any]  # The same memory, seen as integers and as floats.
 Field = tuple[Any, str]  # A pointer to a struct, and the name of one of its fields.
 
@@ -40,9 +42,9 @@ class StructType(types.Type):
 
     is_ours: bool
 
-    def __init__(self, methods: type, fields: tuple[tuple[str, Any], ...]) -> None:
+    def __init__(self, methods: type, fields: Fields, constants: Hashable) -> None:
         self.methods, self.fields, self.size = methods, {}, 1
-        is_tuned = methods.__module__.startswith("mdpkit.") and not hasattr(methods, "lends_arrays")
+        is_tuned = is_ours(methods) and not hasattr(methods, "lends_arrays")
         for name, kind in fields:
             if is_tuned and isinstance(kind, types.Array):
                 kind = Elements(kind.dtype, kind.ndim)
@@ -52,11 +54,11 @@ class StructType(types.Type):
         owners = [*methods.__mro__[:-1]]
         owners += [kind.dispatcher for kind in inner if isinstance(kind, types.Dispatcher)]
         self.is_ours = all(
-            owner.__module__.startswith("mdpkit.") and "<locals>" not in owner.__qualname__
-            for owner in owners
+            is_ours(owner) and "<locals>" not in owner.__qualname__ for owner in owners
         ) and all(kind.is_ours for kind in inner if isinstance(kind, StructType))
         identity: list[Any] = [(name, _describe(kind)) for name, kind in fields]
         identity += [(o.__module__, o.__qualname__) if self.is_ours else id(o) for o in owners]
+        identity += [constants]
         sources = source_hash(owner.__module__ for owner in owners) if self.is_ours else b""
         digest = hashlib.sha256(repr(identity).encode() + sources).hexdigest()
         self._owners = owners
@@ -100,9 +102,9 @@ def _describe(kind: Any) -> Any:
 
 
 @cache
-def struct_type(methods: type, fields: tuple[tuple[str, Any], ...]) -> StructType:
-    """Return the type of the structs with these methods and these types of fields."""
-    kind = StructType(methods, fields)
+def struct_type(methods: type, fields: Fields, constants: Hashable) -> StructType:
+    """Return the type of the structs with these methods, types of fields and constants."""
+    kind = StructType(methods, fields, constants)
     return _by_name.setdefault(kind.name, kind)
 
 

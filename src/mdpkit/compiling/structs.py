@@ -8,15 +8,16 @@ code that uses them can be kept on disk, and it can call back into Python.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from inspect import isfunction
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.core import types
 from numpy.typing import NDArray
 
 from mdpkit.compiling import compiled, kernel
-from mdpkit.compiling.cache import DiskCache
 from mdpkit.compiling.calls import annotated_signature
+from mdpkit.compiling.constants import constants_of, is_ours
 from mdpkit.compiling.fields import (
     BoundType,
     Fixed,
@@ -67,7 +68,8 @@ class Struct:
 
     def __init__(self, methods: type | None = None, /, **fields: Any) -> None:
         kinds = tuple([(name, type_of(value)) for name, value in fields.items()])
-        kind = struct_type(methods or type(self), kinds)
+        methods = methods or type(self)
+        kind = struct_type(methods, kinds, () if is_ours(methods) else _constants(methods))
         words = np.zeros(kind.size, np.int64)
         words[0] = id(self)
         vars(self).update(
@@ -119,6 +121,12 @@ class Struct:
         raise TypeError("A struct holds addresses, so it cannot be copied or pickled.")
 
 
+def _constants(methods: type) -> tuple[Any, ...]:
+    """Return what a user's methods read now, so that they are compiled again if that changes."""
+    found = (x for owner in methods.__mro__ for x in vars(owner).items())
+    return tuple(constants_of(x) for name, x in found if isfunction(x) and name[:2] != "__")
+
+
 def in_python(method: F) -> F:
     """Mark a struct's method as one that compiled code runs in the interpreter.
 
@@ -129,24 +137,8 @@ def in_python(method: F) -> F:
     return method
 
 
-class _StructCache(DiskCache):
-    def _path(self, signature: Any, codegen: Any) -> Any:
-        arguments = getattr(signature, "args", signature)
-        if any(isinstance(kind, StructType) and not kind.is_ours for kind in arguments):
-            return None
-        return super()._path(signature, codegen)
-
-
-def entry(function: F, allocates: bool = False) -> F:
-    """Compile a function that takes structs. It is kept on disk unless users' code is involved."""
-    dispatcher: Any = (compiled if allocates else kernel)(function)
-    dispatcher._cache = _StructCache(function, allocates)
-    return cast(F, dispatcher)
-
-
-def allocating_entry(function: F) -> F:
-    """Like `entry`, for a function that allocates or calls users' compiled functions."""
-    return entry(function, allocates=True)
+#: For a function that takes structs, and for one that also allocates or calls users' functions.
+entry, allocating_entry = kernel, compiled
 
 
 class Bound:

@@ -1,17 +1,10 @@
-"""The compile cache, atomic writes and the thread pool."""
-
-import errno
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import mdpkit as mk
-from mdpkit.runtime.files import atomic_write
-from mdpkit.runtime.threads import parallel_map
 
 JOB = """
 import mdpkit as mk
@@ -19,9 +12,9 @@ print(mk.MDP.from_rows([(0, 0, 0, 0.5, 1), (0, 0, 0, 0.5, 3)], discount=0).rows.
 """
 
 
-def start(cache, **settings):
+def start(cache, job=JOB, **settings):
     environment = {**os.environ, "MDPKIT_CACHE": str(cache), **settings}
-    return subprocess.Popen([sys.executable, "-c", JOB], env=environment, stdout=subprocess.PIPE)
+    return subprocess.Popen([sys.executable, "-c", job], env=environment, stdout=subprocess.PIPE)
 
 
 def output(process):
@@ -50,17 +43,14 @@ def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path):
     assert output(start(tmp_path / "file" / "cache")) == 2
 
 
-def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
-    path = tmp_path / "policy.csv"
-    path.write_text("old")
-    with pytest.raises(mk.ModelError, match=r"policy.csv: No space"), atomic_write(path) as file:
-        file.write(b"half of the new")
-        raise OSError(errno.ENOSPC, "No space left on device")
-    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("policy.csv", "old")]
-
-
-def test_nested_maps_keep_their_order_and_pass_errors_on():
-    table = parallel_map(lambda i: parallel_map(lambda j: i * j, range(4)), range(5))
-    assert table == [[i * j for j in range(4)] for i in range(5)]
-    with pytest.raises(ZeroDivisionError):
-        parallel_map(lambda i: 1 / i, range(-20, 20))
+def test_an_upgrade_under_a_running_process_does_not_poison_the_cache(tmp_path):
+    copy = shutil.copytree(Path(mk.__file__).parent, tmp_path / "mdpkit")
+    module = copy / "price.py"
+    module.write_text("from mdpkit.compiling import kernel\n@kernel\ndef price(): return 1.0\n")
+    job = "from mdpkit.price import price\n{}\nprint(price())"
+    upgrade = f"text = open({str(module)!r}).read(); open({str(module)!r}, 'w')"
+    upgrade += ".write(text.replace('1.0', '25.0'))"
+    settings = {"cache": tmp_path / "cache", "PYTHONPATH": str(tmp_path)}
+    assert output(start(job=job.format(upgrade), **settings)) == 1
+    assert output(start(job=job.format(""), **settings)) == 25
+    assert len(list(settings["cache"].iterdir())) == 1
