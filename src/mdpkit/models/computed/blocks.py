@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError
 
-from mdpkit.compiling.generators import fused
+from mdpkit.compiling import fma, inlined
+from mdpkit.compiling.events import NumbaError
+from mdpkit.compiling.generators import fused, portable
 from mdpkit.compiling.structs import Struct, allocating_entry
 from mdpkit.errors import ModelError
+from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.labels import Labels
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, gather
 from mdpkit.runtime.memory_budget import require
 
 #: The transitions in a block: few enough to stay in a core's cache until they are swept, and enough
@@ -20,6 +22,9 @@ BLOCK = 2**16
 
 #: A function that yields more outcomes than this for one pair is taken to be endless.
 MOST_OUTCOMES = 10**8
+
+#: Where a row's sums of p·r and of p start, before their sizes are known; see `_add`.
+_GAIN_BASE, _MASS_BASE = 2.0**24, 4.0
 
 NO_CHOICES = np.empty(0, np.int64)
 
@@ -48,10 +53,54 @@ class Dynamics(Struct):
             outcomes=fused(outcomes), data=data, **fields, starts=starts, is_terminal=is_terminal
         )
 
-        self.function = outcomes
-
     def __reduce__(self) -> Any:
-        return Dynamics, (self.function, *(getattr(self, x) for x in self.field_names()[1:]))
+        rest = (getattr(self, name) for name in self.field_names()[1:])
+        return Dynamics, (portable(self.outcomes), *rest)
+
+
+@inlined
+def _add(running: tuple[float, float], p: float, x: float) -> tuple[float, float]:
+    """Add p·x to a sum and the sum of its rounding errors.
+
+    The sum starts at a base of at least twice Σ|p·x|. So it stays within a factor 2 of its last
+    value, their difference is exact (Sterbenz), and m terms lose under 2·m²·2⁻¹⁰⁶ of the base.
+    """
+    high = fma(p, x, running[0])
+    return high, running[1] + fma(p, x, running[0] - high)
+
+
+@inlined
+def _net(running: tuple[float, float], base: float) -> float:
+    return (running[0] - base) + running[1]
+
+
+@inlined
+def _is_accurate(gain: float, base: float, count: int) -> bool:
+    """Whether `_add` has lost under 2⁻⁵⁴ of the gain."""
+    return abs(gain) >= 2.0**-51 * count * count * base
+
+
+@inlined
+def _mean_again(block: Any, start: int, stop: int, total: float, size: float) -> float:
+    """Σ p·r / Σ p from bases that suit the row: 0 for a fair bet, and NaN if it is still unsure."""
+    gain_base, mass_base = 4 * size, 4 * total
+    gains, masses = (gain_base, 0.0), (mass_base, 0.0)
+    for k in range(np.uint64(start), np.uint64(stop)):
+        gains = _add(gains, block.probabilities[k], block.outcome_rewards[k])
+        masses = _add(masses, block.probabilities[k], 1.0)
+    gain = _net(gains, gain_base)
+    if abs(gain) <= 2.0**-50 * size:
+        return 0.0
+    return gain / _net(masses, mass_base) if _is_accurate(gain, gain_base, stop - start) else np.nan
+
+
+@inlined
+def _is_forbidden(block: Any, start: int, stop: int) -> bool:
+    """Whether one of a row's outcomes pays −inf."""
+    forbidden = False
+    for k in range(np.uint64(start), np.uint64(stop)):
+        forbidden |= block.model.sign * block.outcome_rewards[k] == -np.inf
+    return forbidden
 
 
 @allocating_entry
@@ -65,11 +114,11 @@ def _fill(block: Any, first: int, last: int, choices: Ints, chosen_only: bool) -
         if pair + n_actions > len(block.rewards):
             return state
         chosen = choices[state] - state * n_actions if len(choices) else -1
-        row, lowest = -1, max(chosen, 0) if chosen_only else 0
+        row, lowest, n_forbidden = -1, max(chosen, 0) if chosen_only else 0, 0
         for action in range(lowest, chosen + 1 if chosen_only else n_actions):
             block.pairs[pair] = block.at = state * n_actions + action
-            start, yielded, valid = k, 0, True
-            total = gain = size = 0.0
+            start, yielded, valid, banned = k, 0, True, False
+            total, size, gains, masses = 0.0, 0.0, (_GAIN_BASE, 0.0), (_MASS_BASE, 0.0)
             for successor, probability, reward in model.outcomes(state, action, *model.data):
                 yielded += 1
                 if yielded > MOST_OUTCOMES:
@@ -81,29 +130,48 @@ def _fill(block: Any, first: int, last: int, choices: Ints, chosen_only: bool) -
                         probabilities[np.uint64(k)], paid[np.uint64(k)] = probability, reward
                     k += 1
                     valid &= (np.uint64(successor) < n_states) & (probability > 0)
-                    term = np.float64(probability) * reward
-                    total, gain, size = total + probability, gain + term, size + abs(term)
+                    p, r = np.float64(probability), np.float64(reward)
+                    total, size = total + p, fma(p, abs(r), size)
+                    gains, masses = _add(gains, p, r), _add(masses, p, 1.0)
+                else:
+                    banned |= model.sign * reward == -np.inf
             if k > room:
                 return state
-            if yielded:
-                gap, count = abs(total - 1), k - start
-                if not (valid and size < np.inf and 0 < total < np.inf):
+            if not yielded:
+                continue
+            count, gain, gap = k - start, _net(gains, _GAIN_BASE), abs(total - 1)
+            suits = (size <= _GAIN_BASE / 4) & (gap <= 2.0**-21)
+            if suits & (_is_accurate(gain, _GAIN_BASE, count) | (size == 0)):
+                mean = gain / _net(masses, _MASS_BASE)
+            elif (banned and not count) or (not size < np.inf and _is_forbidden(block, start, k)):
+                block.forbidden[n_forbidden], n_forbidden, k = block.at, n_forbidden + 1, start
+                continue
+            else:
+                mean = _mean_again(block, start, k, total, size)
+            if not (valid and abs(mean) < np.inf and 0 < total < np.inf):
+                block.doubtful = True
+            elif gap > (count + 2) * 2.0**-53:
+                if gap <= 2.0**-21 or model.normalize:
+                    for place in range(np.uint64(start), np.uint64(k)):
+                        probabilities[place] /= total
+                else:
                     block.doubtful = True
-                elif gap > (count + 2) * 2.0**-53:
-                    if gap <= 2.0**-21 or model.normalize:
-                        for place in range(np.uint64(start), np.uint64(k)):
-                            probabilities[place] /= total
-                    else:
-                        block.doubtful = True
-                block.rewards[pair] = model.sign * gain / total
-                block.cancelled = max(block.cancelled, (size - abs(gain)) / total)
-                block.longest = max(block.longest, count)
-                row = pair if action == chosen else row
-                pair += 1
-                first_outcome[pair] = k
+            block.rewards[pair], block.longest = model.sign * mean, max(block.longest, count)
+            row = pair if action == chosen else row
+            pair += 1
+            first_outcome[pair] = k
         if chosen >= 0 and row < 0:
             block.missing = state * n_actions + chosen
             return state
+        if n_forbidden and pair == first_pair[state - first]:
+            if k + n_forbidden > room:
+                return state
+            block.dead_end = state if block.dead_end < 0 else block.dead_end
+            for place in range(n_forbidden):
+                successors[k], probabilities[k], paid[k] = state, 1.0, model.sign * -np.inf
+                block.pairs[pair], block.rewards[pair] = block.forbidden[place], -np.inf
+                pair, k = pair + 1, k + 1
+                first_outcome[pair] = k
         if len(choices):
             block.choices[state - first] = row
         first_pair[state - first + 1] = pair
@@ -115,8 +183,8 @@ class Block(Struct):
 
     In a computed model, action a of state s is pair number ``s * n_actions + a``. After each fill,
     `pairs` has that number for every row, and `outcome_rewards` the rewards with the user's sign.
-    Until they are reset, `longest` is the most outcomes in a row, and `cancelled` the most by which
-    Σ p·|r| exceeds |Σ p·r|.
+    `dead_end` is the first state whose actions all pay −inf, or −1; those actions stay put.
+    Until it is reset, `longest` is the most outcomes in a row.
     """
 
     def __init__(self, model: Dynamics, actions: Labels) -> None:
@@ -132,13 +200,14 @@ class Block(Struct):
             outcome_rewards=np.empty(room),
             pairs=np.empty(n_pairs, np.int64),
             choices=np.empty(n_pairs, np.int64),
+            forbidden=np.empty(model.n_actions, np.int64),
+            dead_end=-1,
             at=0,
             missing=-1,
             doubtful=False,
             longest=0,
-            cancelled=0.0,
         )
-        self.actions = actions
+        self.actions, self.cancelled = actions, 0.0
 
     def name(self, pair: int) -> str:
         """Return the words for a pair of the model, in an error."""
@@ -152,7 +221,7 @@ class Block(Struct):
             setattr(self, name, np.empty(room, getattr(self, name).dtype))
 
     def _write_rows(self, first: int, last: int, choices: Ints, chosen_only: bool) -> int:
-        self.doubtful, self.missing = False, -1
+        self.doubtful, self.missing, self.dead_end = False, -1, -1
         try:
             return _fill(self, first, last, choices, chosen_only)
         except NumbaError as error:
@@ -178,7 +247,7 @@ class Block(Struct):
             stop = self._write_rows(first, last, choices, chosen_only)
             if self.missing >= 0:
                 raise ModelError(
-                    f"The policy takes {self.name(self.missing)}, which has no outcomes."
+                    f"The policy takes {self.name(self.missing)}, which is not available."
                 )
             if stop > first:
                 break
@@ -194,18 +263,36 @@ class Block(Struct):
             first,
         )
         if self.doubtful:
-            model, names = self.model, Namer(lambda row: self.name(self.pairs[row]))
-            self.probabilities[:size] = repaired_probabilities(
-                rows, self.outcome_rewards[:size], model.n_states, names, model.normalize, 0.0
-            )[0]
+            self._repair(rows)
         return rows
 
+    def _repair(self, rows: Rows) -> None:
+        """Raise for the faults in some rows; or rescale them, and find the rewards left unsure."""
+        model, names = self.model, Namer(lambda row: self.name(self.pairs[row]))
+        paid = self.outcome_rewards[: len(rows.successors)]
+        paid = np.where(rows.rewards[rows.outcome_pairs()] == -np.inf, 0.0, paid)
+        repaired = repaired_probabilities(rows, paid, model.n_states, names, model.normalize, 0.0)
+        unsure = np.flatnonzero(np.isnan(rows.rewards))
+        starts, places = gather(rows.first_outcome, unsure)
+        means = weighted_means(starts, rows.probabilities[places], paid[places])
+        self.rewards[unsure], self.probabilities[: len(paid)] = model.sign * means, repaired[0]
+
     def over(
-        self, states: range, choices: Ints = NO_CHOICES, chosen_only: bool = False
+        self,
+        states: range,
+        choices: Ints = NO_CHOICES,
+        chosen_only: bool = False,
+        dead_ends: bool = False,
     ) -> Iterator[Rows]:
-        """Yield the rows of all the `states`, one fill after another."""
+        """Yield the rows of all the `states`, one fill after another. Refuse dead ends, or not."""
         first = states.start
         while first < states.stop:
             rows = self.fill(first, states.stop, choices, chosen_only)
+            if self.dead_end >= 0 and not dead_ends:
+                raise ModelError(
+                    f"State {self.dead_end} is a dead end: all its actions pay −inf. A model that "
+                    "is computed on the fly cannot have one. Make the actions that lead there pay "
+                    "−inf too, and let it yield nothing; or use model.stored()."
+                )
             first += rows.n_states
             yield rows

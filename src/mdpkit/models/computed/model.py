@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
+from mdpkit.compiling.generators import fused, portable
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import (
     MOST_STATES,
@@ -75,7 +76,8 @@ class ComputedMDP:
     outcomes : callable
         ``outcomes(state, action)`` yields (next state, probability, reward) triples, the same ones
         every time. It gets the action's position, and Numba must be able to compile it. An action
-        that yields nothing is not available, and a state without actions is terminal.
+        that yields nothing, or a reward of −inf, is not available. A state that yields nothing is
+        terminal. The globals that it reads keep the values that they had when the model was made.
     data : array or tuple, optional
         Arrays and numbers that `outcomes` receives as a third argument. They must not change.
     discount, minimize, start, normalize
@@ -113,7 +115,7 @@ class ComputedMDP:
         whole("The number of actions", len(self.action_labels), 1, MOST_ACTIONS)
         if not hasattr(getattr(outcomes, "py_func", outcomes), "__code__"):
             raise ModelError(f"outcomes must be a function, not {outcomes!r}.")
-        self.function, self.data = outcomes, data
+        self._outcomes, self.data = fused(outcomes), data
         self.discount, self.minimize = checked_discount(discount), flag("minimize", minimize)
         self.normalize, self._start = flag("normalize", normalize), start
         self.start = start_distribution(self.states, start)
@@ -129,13 +131,18 @@ class ComputedMDP:
     def replace(self, **changes: Any) -> "ComputedMDP":
         """Return the same model with another ``discount``, ``start`` or ``data``."""
         settings = self._settings() | changes
-        return ComputedMDP(len(self.states), self.action_labels, self.function, **settings)
+        return ComputedMDP(len(self.states), self.action_labels, self._outcomes, **settings)
 
     def __getstate__(self) -> Any:
         return (len(self.states), self.action_labels.items, self.function), self._settings()
 
     def __setstate__(self, state: Any) -> None:
         ComputedMDP.__init__(self, *state[0], **state[1])
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """The function that yields the outcomes."""
+        return portable(self._outcomes)
 
     @property
     def sign(self) -> float:
@@ -147,7 +154,7 @@ class ComputedMDP:
         from mdpkit.models.computed.blocks import Dynamics
 
         sizes = len(self.states), len(self.action_labels)
-        function, data = self.function, () if self.data is None else (self.data,)
+        function, data = self._outcomes, () if self.data is None else (self.data,)
         try:
             return Dynamics(function, data, *sizes, self.sign, self.normalize, *arrays)
         except TypeError as error:
@@ -226,7 +233,7 @@ class ComputedMDP:
     def pieces(self, states: range) -> Iterator[tuple[Rows, Ints, Floats]]:
         """Yield copies of rows, of their pairs' numbers, and of the user's reward per outcome."""
         block = self.block()
-        for rows in block.over(states):
+        for rows in block.over(states, dead_ends=True):
             progress.report("computing the model", rows.first_state, len(self.states))
             yield _copied(block, rows)
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import allocating_entry
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.simulator import Simulator, start_weights
 
 #: Up to this many pairs, learners keep a table of all states. Beyond it, of those that they meet.
@@ -33,12 +32,12 @@ def _step(state: int, action: int, rng: np.random.Generator, model: Any) -> tupl
     return reached, paid, model.is_terminal[reached]
 
 
-def simulator_of(model: ComputedMDP) -> Simulator:
-    """Return a simulator with the model's states, actions and start."""
+def simulator_of(model: Any) -> Simulator:
+    """Return a simulator with a `ComputedMDP`'s states, actions and start."""
     if small := model.if_small:
         return Simulator.from_mdp(small)
     labels, (is_terminal, n_pairs, _) = model.action_labels, model.survey
-    dynamics = model.dynamics(np.cumsum(start_weights(model)), is_terminal)  # type: ignore[arg-type]
+    dynamics = model.dynamics(np.cumsum(start_weights(model)), is_terminal)
     settings: Any = {"discount": model.discount, "minimize": model.minimize, "data": dynamics}
     if n_pairs == len(labels) * np.count_nonzero(~is_terminal):
         states = model.states if n_pairs <= _LISTED_PAIRS else None
