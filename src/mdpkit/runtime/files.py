@@ -4,7 +4,7 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +12,28 @@ from typing import BinaryIO
 from mdpkit.errors import ModelError
 
 PathLike = str | os.PathLike[str]
+
+
+_spared: list[str] = []
+
+
+@contextmanager
+def sparing(inputs: Iterable[str]) -> Iterator[None]:
+    """Refuse, in this block, to write over these files under any of their names."""
+    before = len(_spared)
+    _spared.extend(inputs)
+    try:
+        yield
+    finally:
+        del _spared[before:]
+
+
+def is_same_file(first: PathLike, second: PathLike) -> bool:
+    """Whether two paths lead to one file; if it is yet to be made, on any file system."""
+    one, other = Path(first).resolve(), Path(second).resolve()
+    if one.exists() or other.exists():
+        return one.exists() and other.exists() and one.samefile(other)
+    return one.name.casefold() == other.name.casefold() and is_same_file(one.parent, other.parent)
 
 
 def check_writable(path: PathLike) -> None:
@@ -23,6 +45,13 @@ def check_writable(path: PathLike) -> None:
         raise ModelError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
         raise ModelError(f"Cannot write {path}: permission denied.")
+    for source in _spared:
+        # A folder is read as one table, of which any Parquet file in it is a part.
+        places = [target, *(target.parents if target.suffix == ".parquet" else ())]
+        if any(is_same_file(source, place) for place in places):
+            raise ModelError(
+                f"Writing {path} would replace an input, {source}. Choose another name."
+            )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Refusing work that cannot fit in memory, before the system has to kill it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,19 @@ from mdpkit.errors import ModelError
 #: Needs below this many bytes are not worth a look at the machine.
 SMALL = 2**27
 
-_GROUPS = Path("/sys/fs/cgroup")
+_PROCESS = Path("/proc/self")
+
+#: For each version of Linux's control groups: how /proc names the hierarchy that limits memory,
+#: the file with a group's limit, and the lines of memory.stat that count what it cannot give up.
+_VERSIONS = (
+    ("", "cgroup2 ", "memory.max", "anon|shmem"),
+    (
+        r"[^:]*\bmemory\b[^:]*",
+        r"cgroup .*\bmemory\b",
+        "memory.limit_in_bytes",
+        "total_rss|total_shmem",
+    ),
+)
 
 
 def size_text(size: float) -> str:
@@ -22,18 +35,27 @@ def size_text(size: float) -> str:
     return f"{size / unit:,.1f} {name}"
 
 
-def _group_allowances() -> list[int]:
-    """What is left to the Linux control groups around this process, such as a container."""
-    left = []
+def _groups(controllers: str, file_system: str) -> Iterator[Path]:
+    """Yield the folders of this process's control group, and of those around it that it can see."""
     with suppress(OSError):
-        for name in re.findall(r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
-            for group in (Path(name), *Path(name).parents):
-                with suppress(OSError, ValueError, IndexError):
-                    limit = int((_GROUPS / group / "memory.max").read_text())
-                    # Cached files count as used too, but they are given up on demand.
-                    used = (_GROUPS / group / "memory.stat").read_text()
-                    left.append(limit - int(re.findall(r"^anon (\d+)", used, re.MULTILINE)[0]))
-    return left
+        own, mounts = ((_PROCESS / name).read_text() for name in ("cgroup", "mountinfo"))
+        for group in re.findall(rf"(?m)^\d+:{controllers}:(.*)", own):
+            # A container mounts only its own part of the hierarchy, which starts at `root`.
+            for root, folder in re.findall(
+                rf"(?m)^(?:\S+ ){{3}}(\S+) (\S+) .* - {file_system}", mounts
+            ):
+                if Path(group).is_relative_to(root):
+                    inner = Path(group).relative_to(root)
+                    yield from (folder / part for part in (inner, *inner.parents))
+
+
+def _group_allowances() -> Iterator[int]:
+    """Yield what is left to each control group that has a limit, such as a container."""
+    for controllers, file_system, limit, counted in _VERSIONS:
+        for group in _groups(controllers, file_system):
+            with suppress(OSError, ValueError):
+                used = re.findall(rf"(?m)^(?:{counted}) (\d+)", (group / "memory.stat").read_text())
+                yield int((group / limit).read_text()) - sum(map(int, used))
 
 
 def available() -> int:

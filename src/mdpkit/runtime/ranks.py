@@ -2,6 +2,8 @@
 
 import os
 import platform
+import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,16 +21,48 @@ T = TypeVar("T")
 _EAGER = 2e-4
 
 
+#: Seconds for which an interrupted rank waits to meet the others, before it ends the whole job.
+_GRACE = 5.0
+
+#: From Ctrl-C until the ranks have met, the timer that ends the job.
+_alarms: list[threading.Timer] = []
+
+
 class _Failure(NamedTuple):
-    is_bad_input: bool
+    kind: type[BaseException]
     message: str
+
+
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Keep Ctrl-C for the next exchange: a rank that left at once could strand the others."""
+
+    def hold(*_: Any) -> None:
+        # The launcher stops every rank when one ends without taking leave of MPI.
+        _alarms.append(alarm := threading.Timer(_GRACE, os._exit, [130]))
+        alarm.start()
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, hold)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        was_interrupted = bool(_alarms)
+        while _alarms:
+            _alarms.pop().cancel()
+    if was_interrupted:
+        raise KeyboardInterrupt
 
 
 class Ranks:
     """An MPI communicator, or this process alone.
 
-    Every exchange starts with `gather`, which also carries failures. So a rank that raises inside
-    `together` meets the others wherever they are, and nobody waits for it in vain.
+    Every exchange starts with `gather`, which also carries failures and Ctrl-C. So a rank that
+    raises inside `together` meets the others wherever they are, and nobody waits in vain.
     """
 
     def __init__(self, comm: Any = None) -> None:
@@ -46,7 +80,7 @@ class Ranks:
         while not arrival.Test():
             if time.monotonic() > patience:
                 time.sleep(2e-5)
-        return self.comm.allgather(item)
+        return self.comm.allgather(_Failure(KeyboardInterrupt, "interrupted") if _alarms else item)
 
     def gather(self, item: T) -> list[T]:
         """Return every rank's item, or raise the error of the first rank that failed."""
@@ -55,9 +89,7 @@ class Ranks:
         items = self._exchange(item)
         for rank, other in enumerate(items):
             if isinstance(other, _Failure):
-                error = (ModelError if other.is_bad_input else Error)(
-                    f"On rank {rank}: {other.message}"
-                )
+                error = other.kind(f"On rank {rank}: {other.message}")
                 vars(error)["is_shared"] = True
                 raise error
         return items
@@ -87,17 +119,20 @@ class Ranks:
         if self.size == 1:
             yield
             return
-        try:
-            cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-            place = platform.node(), cores
-            neighbours = self.gather(place).count(place)
-            share = len(cores or range(os.cpu_count() or 1)) // neighbours
-            with at_most(max(1, min(get_threads(), share))):
-                yield
-        except Exception as error:
-            if not hasattr(error, "is_shared"):
-                kind = "" if isinstance(error, Error) else f"{type(error).__name__}: "
-                self._exchange(_Failure(isinstance(error, ModelError), f"{kind}{error}"))
-                vars(error)["is_shared"] = True
-            raise
-        self.gather(None)
+        with _holding_interrupts():
+            try:
+                cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+                place = platform.node(), cores
+                neighbours = self.gather(place).count(place)
+                share = len(cores or range(os.cpu_count() or 1)) // neighbours
+                with at_most(max(1, min(get_threads(), share))):
+                    yield
+            except (Exception, KeyboardInterrupt) as error:
+                if not hasattr(error, "is_shared"):
+                    kinds = KeyboardInterrupt, ModelError
+                    kind = next((kind for kind in kinds if isinstance(error, kind)), Error)
+                    name = "" if isinstance(error, Error) else f"{type(error).__name__}: "
+                    self._exchange(_Failure(kind, f"{name}{error}"))
+                    vars(error)["is_shared"] = True
+                raise
+            self.gather(None)
