@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import mdpkit as mk
-from mdpkit.cli import main, messages
-from mdpkit.runtime import progress
+from mdpkit.cli import main
 from tests.support import DATA, needs_data
 from tests.support.tables import MACHINE, MACHINE_ROWS, rows_of
 
@@ -179,13 +177,6 @@ def test_labels_cannot_command_the_terminal(run):
     assert r"\x1b]0;title\x07" in run("solve m.csv --discount 0")
 
 
-def test_progress_goes_to_standard_error(monkeypatch, capsys):
-    monkeypatch.setattr(messages, "QUIET_SECONDS", 0)
-    with messages.showing_progress():
-        progress.report("solving", 3, 10, "nearly")
-    assert tuple(capsys.readouterr()) == ("", "solving: 3 of 10, nearly\n")
-
-
 def start(line, **environment):
     return subprocess.Popen(
         [sys.executable, "-m", "mdpkit", *line.split()],
@@ -196,11 +187,6 @@ def start(line, **environment):
     )
 
 
-def test_only_the_first_run_says_that_it_compiles(tmp_path):
-    errors = [start("check beam-grid", MDPKIT_CACHE=str(tmp_path)).communicate()[1] for _ in "12"]
-    assert ["Compiling" in text for text in errors] == [True, False]
-
-
 def test_solving_a_small_csv_imports_nothing_heavy(run):
     run("solve machine.csv --discount 0.9")
     _, imports = start(
@@ -209,20 +195,6 @@ def test_solving_a_small_csv_imports_nothing_heavy(run):
     names = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "numba" in names
     assert not names & {"pandas", "pyarrow", "scipy.sparse", "matplotlib"}
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_stops_long_work_without_a_traceback():
-    with start("solve beam-grid --horizon 10000000000") as process:
-        try:
-            while "Compiling" in (line := process.stderr.readline()):
-                pass
-            assert "10,000,000,000" in line
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 130
-            assert "Traceback" not in process.stderr.read()
-        finally:
-            process.kill()
 
 
 def test_a_closed_pipe_is_not_an_error_message():

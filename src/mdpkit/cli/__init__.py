@@ -12,6 +12,7 @@ from importlib import import_module
 import click
 
 from mdpkit import __version__
+from mdpkit.cli.guard import guarded
 from mdpkit.errors import Error
 
 #: Each is a module of this package that defines ``command``. Only the one that runs is imported.
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            return import_module(f"mdpkit.cli.{cmd_name}").command
+            return guarded(import_module(f"mdpkit.cli.{cmd_name}").command)
         if not ctx.resilient_parsing and (near := get_close_matches(cmd_name.lower(), COMMANDS, 1)):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {near[0]!r}?")
         return None

@@ -7,31 +7,32 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
-from numba.core import event
 
+from mdpkit.compiling.events import around_compiling
 from mdpkit.runtime import progress
 
-#: Seconds before progress is first shown, and between its lines where there is no terminal.
-QUIET_SECONDS, LOG_SECONDS = 1.0, 5.0
+#: Seconds before progress is first shown.
+QUIET_SECONDS = 1.0
 
 
 class _Display:
-    """A bar in a terminal, and otherwise a line now and then."""
+    """A bar in a terminal."""
 
     def __init__(self) -> None:
         self._bar: Any = None
+        self._has_compiled = False
         self.wait()
+
+    def compiling(self) -> None:
+        if not self._has_compiled:
+            self._has_compiled = True
+            note("Compiling for this machine (first run only)...")
 
     def wait(self) -> None:
         self._due = time.monotonic() + QUIET_SECONDS
 
     def __call__(self, task: str, done: int, total: int | None, remark: str) -> None:
-        if (now := time.monotonic()) < self._due:
-            return
-        if not sys.stderr.isatty():
-            self._due = now + LOG_SECONDS
-            share = f"{done:,} of {total:,}" if total else f"{done:,}"
-            click.echo(f"{task}: {share}" + (f", {remark}" if remark else ""), err=True)
+        if time.monotonic() < self._due:
             return
         if self._bar is None or (self._bar.desc, self._bar.total) != (task, total):
             from tqdm import tqdm
@@ -64,25 +65,15 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
-            note("Compiling for this machine (first run only)...")
-
-    def on_end(self, _: Any) -> None:
-        for display in _displays:
-            display.wait()
-
-
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """Show the library's progress reports, and say so if code has to be compiled."""
+    """In a terminal, show the library's progress, and say so if code has to be compiled."""
+    if not sys.stderr.isatty():
+        yield
+        return
     _displays.append(display := _Display())
     try:
-        with progress.listening(display), event.install_listener("numba:compile", _CompileNotice()):
+        with progress.listening(display), around_compiling(display.compiling, display.wait):
             yield
     finally:
         _displays.pop().clear()

@@ -9,20 +9,13 @@ from typing import Any
 import click
 import numpy as np
 
+from mdpkit.cli.guard import writable
 from mdpkit.cli.messages import clear_progress
-from mdpkit.runtime.files import check_writable
 
 # A label must not be able to send commands to the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
-
-def writable(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
-    """A callback for options that name an output, so that long work is not done in vain."""
-    if path is not None:
-        check_writable(path)
-    return path
 
 
 def savable(context: click.Context, option: click.Parameter, path: str | None) -> str | None:

@@ -4,15 +4,16 @@ from typing import Any
 
 import click
 
+from mdpkit.cli.guard import writable
 from mdpkit.cli.messages import note
 
 
-def _drawable(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+def _drawable(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
     if path is not None:
         from mdpkit.plot.saving import check_path
 
         check_path(path)
-    return path
+    return writable(context, option, path)
 
 
 plot_option = click.option(
