@@ -17,12 +17,23 @@ if TYPE_CHECKING:
     from mdpkit.planning import *  # noqa: F403
     from mdpkit.pomdp import *  # noqa: F403
     from mdpkit.runtime import *  # noqa: F403
+    from mdpkit.saving import *  # noqa: F403
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a short job pays only for the parts it needs.
 _NAMESPACES = ("problems", "plot", "backgammon")
-_PARTS = ("errors", "runtime", "models", "planning", "formats", "learning", "experiments", "pomdp")
+_PARTS = (
+    "errors",
+    "runtime",
+    "models",
+    "planning",
+    "saving",
+    "formats",
+    "learning",
+    "experiments",
+    "pomdp",
+)
 
 
 def __dir__() -> list[str]:

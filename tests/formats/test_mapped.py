@@ -6,8 +6,8 @@ from scipy import sparse
 
 import mdpkit as mk
 from mdpkit.cli import main
-from mdpkit.formats.npz import container, mapped
-from mdpkit.formats.npz import mdp as model_archive
+from mdpkit.formats.npz import container, kinds, mapped
+from mdpkit.formats.npz.mdp import ROWS, pack
 from mdpkit.runtime import memory_budget
 from tests.support.computed import as_if_huge, computed, random_tables, stored
 
@@ -57,7 +57,7 @@ def test_questions_about_one_state_get_the_same_answers(path, monkeypatch):
     assert [(solution.q(s), solution.optimal_actions(s)) for s in range(50)] == whole
 
 
-@pytest.mark.parametrize("name", [*model_archive.ROWS, "pair_actions", "outcome_rewards"])
+@pytest.mark.parametrize("name", [*ROWS, "pair_actions", "outcome_rewards"])
 def test_one_damaged_bit_is_noticed(path, name):
     data = bytearray(path.read_bytes())
     data[data.index(f"{name}.npy".encode()) + 600] ^= 1
@@ -77,7 +77,7 @@ def test_one_damaged_bit_is_noticed(path, name):
     ],
 )
 def test_a_mapped_model_is_validated(path, name, value, message):
-    header, arrays = model_archive.pack(stored(TABLES))
+    header, arrays = pack(stored(TABLES))
     arrays[name] = arrays[name].copy()
     arrays[name][100] = value
     container.write_archive(path, "MDP", 1, header, arrays)
@@ -86,7 +86,7 @@ def test_a_mapped_model_is_validated(path, name, value, message):
 
 
 def test_what_cannot_be_mapped_says_why_unless_mapping_is_automatic(path, monkeypatch):
-    monkeypatch.setattr(container, "LARGE", 0)
+    monkeypatch.setattr(kinds, "LARGE", 0)
     mk.save(mk.load(path), packed := path.with_name("m.npz.gz"))
     mk.save(mk.load(path), table := path.with_name("m.csv"))
     mk.save(mk.problems.tiger(), tiger := path.with_name("tiger.npz"))
@@ -104,7 +104,7 @@ def test_what_cannot_be_mapped_says_why_unless_mapping_is_automatic(path, monkey
 def test_a_file_that_cannot_fit_is_refused_and_the_command_line_maps_it(path, monkeypatch):
     monkeypatch.setattr(memory_budget, "SMALL", 0)
     monkeypatch.setattr(memory_budget, "available", lambda: 1000)
-    monkeypatch.setattr(container, "LARGE", 0)
+    monkeypatch.setattr(kinds, "LARGE", 0)
     with pytest.raises(mk.ModelError, match=r"needs about 0.1 MB of memory.*mmap=True"):
         mk.load(path)
     assert main(["solve", str(path)]) == 0

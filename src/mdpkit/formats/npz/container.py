@@ -22,25 +22,11 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import is_gzipped, reading, writing
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels
-from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
-
-#: The module for each class that `load` and `save` know, by the class's name. It has ``VERSION``,
-#: ``pack(thing) -> (header, arrays)`` and ``unpack(archive, **options)``.
-KINDS = {
-    "MDP": "mdpkit.formats.npz.mdp",
-    "Run": "mdpkit.learning.runs.archive",
-    "Player": "mdpkit.backgammon.player",
-    "POMDP": "mdpkit.formats.npz.pomdp",
-    "POMDPPlan": "mdpkit.pomdp.archive",
-}
 
 #: How deeply tuples may be nested in a label.
 DEEPEST_LABEL = 32
-#: With ``mmap="auto"``, a model of more bytes than this is mapped.
-LARGE = 2**24
 _ALIGNMENT = 64
 _LOCAL_HEADER_WITH_ZIP64 = 50
 
@@ -107,13 +93,13 @@ class Archive:
         return array
 
     def expect(self, kind: str, version: int) -> None:
-        """Raise unless the archive holds this kind of thing, in this version of its format."""
+        """Raise unless the archive holds this kind of thing, in this or an earlier version."""
         if self.header["kind"] != kind:
             raise ModelError(f"{self.path} holds a saved {self.header['kind']}, not a {kind}.")
-        if self.header["version"] != version:
+        if self.header["version"] not in range(1, version + 1):
             raise ModelError(
                 f"{self.path} has format version {self.header['version']}, and this mdpkit reads "
-                f"version {version}. Upgrade mdpkit."
+                f"up to version {version}. Upgrade mdpkit."
             )
 
 
@@ -184,38 +170,9 @@ def _write_members(file: BinaryIO, arrays: Mapping[str, Any]) -> None:
 
 def read(path: PathLike, mmap: bool | str = False, comm: Any = None, **options: Any) -> Any:
     """Return whatever an archive holds; see `load`."""
-    if mmap not in (False, True, "auto"):
-        raise ModelError(f"mmap must be True, False or 'auto', not {mmap!r}.")
-    with open_archive(path) as archive:
-        if (kind := archive.header["kind"]) not in KINDS:
-            raise ModelError(f"{path} holds a saved {kind}, which `load` does not open.")
-        module = import_module(KINDS[kind])
-        archive.expect(kind, module.VERSION)
-        size = sum(member.file_size for member in archive.members.infolist())
-        if comm is not None or (size > LARGE if mmap == "auto" else mmap):
-            from mdpkit.formats.npz.mapped import map_model
-
-            if model := map_model(archive, options, comm, insist=mmap not in (False, "auto")):
-                return model
-        memory_budget.require(
-            1.5 * size,
-            f"Reading {path}",
-            "Pass mmap=True, with no options but discount and start, to leave it on the disk.",
-        )
-        return module.unpack(archive, **options)
+    return import_module("mdpkit.saving").load(path, mmap=mmap, comm=comm, **options)
 
 
 def write(thing: Any, path: PathLike) -> None:
-    """Save an instance of one of the `KINDS`."""
-    if isinstance(thing, ComputedMDP):
-        from mdpkit.formats.npz.streaming import write_computed
-
-        return write_computed(thing, path)
-    kind = next((base.__name__ for base in type(thing).__mro__ if base.__name__ in KINDS), None)
-    if kind is None:
-        raise ModelError(
-            f"Cannot write {path}: an .npz file holds one of {', '.join(KINDS)}, "
-            f"not a {type(thing).__name__}. Policies and solutions go in tables, such as .csv."
-        )
-    module = import_module(KINDS[kind])
-    write_archive(path, kind, module.VERSION, *module.pack(thing))
+    """Save whatever an archive can hold; see `save`."""
+    import_module("mdpkit.saving").save(thing, path)

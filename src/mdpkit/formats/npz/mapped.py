@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.npz import mdp as model_archive
 from mdpkit.formats.npz.container import Archive
+from mdpkit.formats.npz.mdp import check_pairs, completed, final_values_of, read_draft, settings_of
 from mdpkit.formats.streams import is_gzipped
 from mdpkit.models.building.assembly import MOST_STATES, Draft, checked_discount, start_distribution
 from mdpkit.models.building.dead_ends import stored_dead_pairs
@@ -170,13 +170,13 @@ def map_model(archive: Archive, options: Mapping[str, Any], comm: Any, insist: b
     ranks.agree(f"one with checksum {checksum:08x}", "file")
     if any(ranks.gather(obstacle)):
         return None
-    settings, mapping = model_archive.settings_of(archive, options), _Mapping(archive)
-    draft = model_archive.read_draft(archive, mapping.vector)
+    settings, mapping = settings_of(archive, options), _Mapping(archive)
+    draft = read_draft(archive, mapping.vector)
     if not 0 < len(draft.states) <= MOST_STATES:
         raise ValueError(f"it has {len(draft.states):,} states")
     own = range(*draft.rows.cuts(ranks.size)[ranks.rank : ranks.rank + 2])
     mapping.verify(draft.rows, own, ranks)
-    model_archive.check_pairs(draft, own)
+    check_pairs(draft, own)
     consecutive = all(ranks.gather(_check_numbers(draft, own, archive.path)))
     mdp = MDP(
         draft.states,
@@ -184,9 +184,9 @@ def map_model(archive: Archive, options: Mapping[str, Any], comm: Any, insist: b
         draft.rows._replace(consecutive=consecutive),
         draft.pair_actions,
         draft.outcome_rewards,
-        model_archive.final_values_of(archive, draft.rows),
+        final_values_of(archive, draft.rows),
         checked_discount(settings["discount"]),
         bool(settings["minimize"]),
         start_distribution(draft.states, settings.get("start")),
     )
-    return model_archive.completed(mdp, archive)
+    return completed(mdp, archive)

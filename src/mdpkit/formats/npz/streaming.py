@@ -3,11 +3,13 @@
 import shutil
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.formats.npz.container import Spool, write_archive
+from mdpkit.formats.npz.mdp import ROWS, VERSION, header_of
 from mdpkit.models.building.alignment import by_label, is_labelled, same_rows
 from mdpkit.models.building.assembly import (
     MOST_STATES,
@@ -17,14 +19,12 @@ from mdpkit.models.building.assembly import (
 )
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
+from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels, counted_or_listed
 from mdpkit.models.rows import Floats, Ints, Rows, make_rows
 from mdpkit.models.settings import flag, whole
 from mdpkit.runtime.files import PathLike, check_writable
 from mdpkit.runtime.memory_budget import size_text
-
-if TYPE_CHECKING:
-    from mdpkit.models.computed.model import ComputedMDP
 
 
 class ModelWriter:
@@ -66,9 +66,6 @@ class ModelWriter:
         start: Any = None,
         normalize: bool = False,
     ) -> None:
-        from mdpkit.formats.npz import container
-        from mdpkit.formats.npz import mdp as model_archive
-
         if Path(path).suffix.lower() != ".npz":
             raise ModelError(f"Cannot write {path} in blocks: the name must end in .npz.")
         check_writable(path)
@@ -77,10 +74,10 @@ class ModelWriter:
         whole("The number of states", len(self.states), 1, MOST_STATES)
         self.discount, self.minimize = checked_discount(discount), flag("minimize", minimize)
         self.start = start_distribution(self.states, start)
-        self._normalize, self._header = flag("normalize", normalize), model_archive.header_of(self)
-        types = model_archive.ROWS | {"pair_actions": np.int32, "outcome_rewards": np.float64}
+        self._normalize, self._header = flag("normalize", normalize), header_of(self)
+        types = ROWS | {"pair_actions": np.int32, "outcome_rewards": np.float64}
         folder = Path(path).resolve().parent
-        self._spools = {name: container.Spool(dtype, folder) for name, dtype in types.items()}
+        self._spools = {name: Spool(dtype, folder) for name, dtype in types.items()}
         self._spools["first_outcome"].extend([0])
         self._last_pair = -1
 
@@ -88,9 +85,6 @@ class ModelWriter:
         return self
 
     def __exit__(self, failure: type | None, *_: Any) -> None:
-        from mdpkit.formats.npz import container
-        from mdpkit.formats.npz import mdp as model_archive
-
         spools, n = self._spools, len(self.states)
         try:
             if failure is None:
@@ -100,9 +94,7 @@ class ModelWriter:
                 arrays = {**spools, "final_values": np.zeros(n), "start": self.start}
                 if not spools["outcome_rewards"].length:
                     del arrays["outcome_rewards"]
-                container.write_archive(
-                    self.path, "MDP", model_archive.VERSION, self._header, arrays
-                )
+                write_archive(self.path, "MDP", VERSION, self._header, arrays)
         finally:
             for spool in spools.values():
                 spool.file.close()
@@ -191,7 +183,7 @@ class ModelWriter:
         self._last_pair = int(pairs[-1])
 
 
-def write_computed(model: "ComputedMDP", path: PathLike) -> None:
+def write_computed(model: ComputedMDP, path: PathLike) -> None:
     """Save a computed model as a stored one."""
     settings: Any = {name: getattr(model, name) for name in ("discount", "minimize", "start")}
     with ModelWriter(path, model.states, model.action_labels, **settings) as writer:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -11,15 +11,14 @@ from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import Options, start_distribution
 from mdpkit.models.display import model_html
 from mdpkit.models.hidden import from_arrays
-from mdpkit.models.hidden import sensor as sensing
-from mdpkit.models.hidden.sensor import Sensor
+from mdpkit.models.hidden.histories import Histories
+from mdpkit.models.hidden.sensor import Sensor, pair_table, sensor_from_function
 from mdpkit.models.kinds import check_stored
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, frozen, gather
-
-if TYPE_CHECKING:
-    from mdpkit.models.simulator import Simulator
+from mdpkit.models.settings import flag
+from mdpkit.models.simulator import Simulator
 
 Observe = Callable[[Any, Any], Iterable[Any]]
 
@@ -133,7 +132,9 @@ class POMDP:
         POMDP with 16 states, 4 actions and 4 observations, discount 0.9
         """
         check_stored(mdp)
-        return POMDP(mdp, sensing.sensor_from_function(mdp, observe, {"normalize": normalize}))
+        return POMDP(
+            mdp, sensor_from_function(mdp, observe, {"normalize": flag("normalize", normalize)})
+        )
 
     @property
     def states(self) -> Labels:
@@ -174,7 +175,7 @@ class POMDP:
     @cached_property
     def pair_table(self) -> Ints:
         """The row of `mdp` for each state and action, or −1 where the state is terminal."""
-        return frozen(sensing.pair_table(self.mdp, ""), np.int64)
+        return frozen(pair_table(self.mdp, ""), np.int64)
 
     def belief(self, belief: Any) -> Floats:
         """Return a checked array of probabilities, given an array, a mapping or a state."""
@@ -237,11 +238,9 @@ class POMDP:
         weights = arrived[states] * sensor.probabilities[entries]
         return states, sensor.successors[entries].astype(np.int64), weights
 
-    def as_simulator(self) -> "Simulator":
+    def as_simulator(self) -> Simulator:
         """Return an environment that shows only the latest observation; see `Memory`."""
-        from mdpkit.models.hidden.recent_observations import Memory
-
-        simulator = Memory(self, 1, actions=False).as_simulator()
+        simulator = Histories(self, 1, actions=False).as_simulator()
         return replace(simulator, states=[seen[0] if seen else () for seen in simulator.states])
 
     def replace(self, **changes: Any) -> Self:

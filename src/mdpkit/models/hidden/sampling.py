@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpkit.compiling import inlined
-from mdpkit.models.hidden.pomdp import POMDP
-from mdpkit.models.hidden.sensor import step_columns
+from mdpkit.models.hidden.sensor import Hidden, step_columns
 from mdpkit.models.rows import Floats, Ints, Rows, frozen
 
 
@@ -26,7 +25,7 @@ class Tables(NamedTuple):
     endings: Floats
 
 
-def tables_of(pomdp: POMDP) -> Tables:
+def tables_of(pomdp: Hidden) -> Tables:
     """Return the arrays that `draw_step` reads."""
     mdp, sensor = pomdp.mdp, pomdp.sensor.rows
     if pomdp.step_rewards is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,26 @@ class Sensor(NamedTuple):
     observations: Labels
     rows: Rows
     rescalings: tuple[str, ...]
+
+
+class Hidden(Protocol):
+    """The storage of a `POMDP`, which is all that drawing its steps needs."""
+
+    @property
+    def mdp(self) -> MDP:
+        """The model with the state in view."""
+
+    @property
+    def sensor(self) -> Sensor:
+        """The observation probabilities."""
+
+    @property
+    def step_rewards(self) -> Floats | None:
+        """The rewards, if they depend on the observation."""
+
+    @property
+    def pair_table(self) -> Ints:
+        """The row of `mdp` for each state and action."""
 
 
 def transition_columns(mdp: MDP) -> tuple[Ints, Ints, Ints]:
