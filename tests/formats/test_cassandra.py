@@ -97,6 +97,35 @@ def test_the_discount_comes_from_the_caller_or_the_file(load):
         load(without)
 
 
+@pytest.mark.parametrize("tail", ["* - 1", "*-1", "*-\n1", "0-1", "0- 1", "0 4R:0:0:0-1"])
+def test_a_sign_needs_no_space_before_it_and_may_have_one_after(load, tail):
+    model = load(f"discount: 0.5 states: 1 actions: 1 T:*:*:*1 R: 0 : 0 : {tail}", "signs.mdp")
+    assert model.outcomes(0, 0) == [(0, 1, -1)]
+
+
+def test_signs_part_the_numbers_of_a_matrix(load):
+    model = load("discount: + 0.5 states: 2 actions: 1 T: 0 uniform R: 0 1e-1-2+ 3 - 4", "m.mdp")
+    assert model.outcome_rewards.tolist() == [0.1, -2, 3, -4]
+
+
+def test_the_last_discount_and_kind_of_values_hold(load):
+    model = load(f"values: cost {HEAD}discount: 0.25 values: reward actions: go {BODY}")
+    assert (model.discount, model.minimize) == (0.25, False)
+
+
+@pytest.mark.parametrize("name", ["Reset", "UNIFORM", "Start", "Include", "t"])
+def test_keywords_are_reserved_only_in_their_own_case(folder, name):
+    rows = [(name, "go", name, 1, 1), ("Idle", "go", "Idle", 1, 0)]
+    mk.save(mk.MDP.from_rows(rows, discount=0.9, start=name), folder / "model.mdp")
+    assert mk.solve(mk.load(folder / "model.mdp")).start_value == pytest.approx(10)
+
+
+def test_an_mdp_file_is_written_with_one_start_state(load, folder):
+    mdp = load("discount: 0.5 states: 2 actions: 1 start: 0.5 0.5 T: * identity", "two.mdp")
+    with pytest.raises(mk.ModelError, match="one start state"):
+        mk.save(mdp, folder / "several.mdp")
+
+
 def test_one_name_may_be_a_state_an_action_and_an_observation(load):
     model = load(
         "discount: 0.5 values: rewards states: y x actions: x y observations: z y x\n"
@@ -175,7 +204,8 @@ def test_wildcards_keep_a_sparse_model_sparse(load):
     [
         ("", "line 1: expected 'states:' by now, not the end of the file"),
         ("A title\n" + HEAD, "line 1: expected one of discount, values"),
-        (HEAD + "discount: 0.1", "line 5: 'discount' is given for a second time"),
+        (HEAD + "states: a b", "line 5: 'states' is given for a second time"),
+        (HEAD + BODY + "R: go : a : a : 0 - -1", "line 7: expected a number, not '-1'"),
         ("discount: 1.5", "line 1: the discount must be a number from 0 to 1"),
         ("discount: 0,9", "line 1: expected a discount .* decimal points"),
         ("values: profit", "line 1: expected 'reward' or 'cost', not 'profit'"),

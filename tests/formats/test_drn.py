@@ -98,10 +98,19 @@ def test_a_chain_may_omit_its_action_lines_and_its_rewards_name():
     assert table(mdp) == {(0, 0): [(0, 0.5, 2), (1, 0.5, 2)], (1, 0): [(1, 1, 0)]}
 
 
-def test_an_unnamed_reward_model_comes_first():
-    text = COURIER.replace("time fare", " fare ")
-    assert table(parse(text, target="done", reward="")) == TIMES
-    assert parse(text, reward="fare").outcomes(1, "road")[0] == (1, 0.25, 0.5)
+@pytest.mark.parametrize("names", [["", "a", "b"], ["a", "", "b"], ["a", "b", ""]])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_unnamed_reward_model_may_stand_anywhere(names, end):
+    line = "".join(f"{name} " for name in names)
+    text = f"@type: DTMC\n@reward_models\n{line}\n@model\nstate 0 [0, 1, 2]\n0 : 1\n"
+    for position, name in enumerate(names):
+        assert parse(text.replace("\n", end), reward=name).rows.rewards[0] == position
+    with pytest.raises(mk.ModelError, match="line 3: cannot tell which"):
+        parse(text.replace(line, " a  b "), reward="a")
+
+
+def test_a_final_value_that_is_given_for_a_target_stands():
+    assert parse(COURIER, target="done", terminal={3: 5}).final_values.tolist() == [0, 0, 1, 5]
 
 
 def test_repeated_and_missing_names_become_distinct():
@@ -129,10 +138,12 @@ def test_numbers_are_correctly_rounded_even_where_their_hashes_collide():
     assert rewards.tolist() == [float(Fraction(word)) for word in words]
 
 
-def test_a_gap_of_up_to_1e_5_is_rescaled_and_reported():
-    mdp = parse(COURIER.replace("0.75", "0.749991"), target="done")
+def test_digits_that_were_cut_off_are_rescaled_but_a_forgotten_outcome_is_not():
+    mdp = parse(COURIER.replace("0.75", "0.666666").replace("0.25", "0.333333"), target="done")
     assert "m.drn, lines 23-24" in mdp.rescalings[0]
-    assert mdp.outcomes(1, "road")[0][1] == pytest.approx(0.25 / 0.999991, rel=1e-15)
+    assert mdp.outcomes(1, "road")[0][1] == pytest.approx(1 / 3, rel=1e-15)
+    with pytest.raises(mk.ModelError, match=r"sum to 0\.999991"):
+        parse(COURIER.replace("0.75", "0.749991"), target="done")
 
 
 @pytest.mark.parametrize(
@@ -242,6 +253,7 @@ def test_a_written_final_value_is_paid_on_the_way_to_one_more_state(tmp_path):
 def test_storm_reads_what_is_written(tmp_path):
     stormpy = pytest.importorskip("stormpy", reason="stormpy is a benchmark dependency")
     mk.save(parse(COURIER, target="done", reward="time"), tmp_path / "m.drn")
+    assert "@value_type" not in (tmp_path / "m.drn").read_text()  # Older versions refuse it.
     model = stormpy.build_model_from_drn(str(tmp_path / "m.drn"))
     query = stormpy.parse_properties('Rmax=? [F "terminal"]')[0]
     assert stormpy.model_checking(model, query)[0] == pytest.approx(4 + 3 / 0.75, rel=1e-5)

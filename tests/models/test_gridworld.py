@@ -39,6 +39,32 @@ def test_spaces_are_floor_in_a_compact_map():
     assert grid.layout.cells.tolist() == [[-1, 0, 1, 2], [-1, -1, 3, 4]]
 
 
+@pytest.mark.parametrize(
+    ("spaces", "dots"),
+    [
+        (["    ", "S# G"], "....\nS#.G"),
+        ("    \nS# G", "....\nS#.G"),
+        ("S#G\r\n   \r\n", "S#G\n..."),
+        (["S#G\n", "   \n"], "S#G\n..."),
+        ("\n     \n  S#G\n     ", "...\nS#G"),
+        ("S# \n#G ", "S#.\n#G."),
+        ([" S#", " #G"], ".S#\n.#G"),
+        ([" S G "], ".S.G."),
+        (["     ", "S # G"], ".....\nS.#.G"),
+        ("S   G", "S...G"),
+        ("  ####\n  #S G", "####\n#S.G"),
+    ],
+)
+def test_spaces_at_the_edge_of_a_map_are_floor(spaces, dots):
+    one, other = (mk.GridWorld(text, discount=0.9) for text in (spaces, dots))
+    assert one.layout.cells.tolist() == other.layout.cells.tolist()
+
+
+def test_a_way_along_the_edge_is_found():
+    grid = mk.GridWorld(["    ", "S# G"], discount=0.9)
+    assert mk.solve(grid).start_value == pytest.approx(0.9**4)
+
+
 def test_russell_and_norvig_grid_has_the_published_values():
     grid = mk.GridWorld(
         "...+\n.#.-\nS...",
@@ -119,6 +145,9 @@ def test_a_grid_stays_a_grid_when_copied():
         ("S..\n.G", {}, "Line 2 of the map has 2 cells, but line 1 has 3"),
         ("S..\n\n..G", {}, "Line 2 of the map has 0 cells"),
         (" \n", {}, "empty"),
+        (" S#\n #G", {}, "floor or indentation"),
+        ("S.G", {"gusts": 0.1}, "need wind="),
+        ("S.G", {"teleports": {"G": "S"}}, "column 3 of the map: a terminal cell"),
         ("##", {}, "no cell"),
         (5, {}, "must be text"),
         (".CG", {}, "column 2 of the map: a cliff .* exactly one S"),

@@ -93,3 +93,14 @@ def test_formats_of_finite_numbers_refuse(tmp_path, name):
 def test_a_pomdp_refuses():
     with pytest.raises(mk.ModelError, match="'pit' is a dead end"):
         mk.POMDP.from_mdp(uneven(), lambda action, state: {0: 1})
+
+
+@pytest.mark.parametrize("size", range(1, 7))
+@pytest.mark.parametrize("count", [4, 6])
+def test_a_writer_finds_dead_ends_across_its_blocks(tmp_path, size, count):
+    columns = *np.divmod(np.arange(count), 2), P.reshape(6, 3)[:count], -R.ravel()[:count]
+    with mk.ModelWriter(tmp_path / "model.npz", 3, 2, discount=0.9, minimize=True) as writer:
+        for start in range(0, count, size):
+            writer.add(*(column[start : start + size] for column in columns))
+    whole = mk.MDP.from_pairs(*columns, discount=0.9, minimize=True)
+    np.testing.assert_equal(mk.load(writer.path, mmap=True).rows[:5], whole.rows[:5])

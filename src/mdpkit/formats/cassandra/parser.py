@@ -24,10 +24,13 @@ class Parser:
         self.header: dict[str, Any] = {}
         self._codes: dict[str, dict[str, int]] = {}
         while (heading := words.peek().lower()) in (*HEADINGS, "start"):
-            if heading in self.header:
-                words.fail(f"'{heading}' is given for a second time.")
+            line, earlier = words.line, self.header.get(heading)
             words.take()
             self.header[heading] = self._start() if heading == "start" else self._heading(heading)
+            # As in pomdp-solve, the last discount and the last kind of values hold.
+            repeated = earlier is not None and heading not in ("discount", "values")
+            if repeated and (heading == "start" or earlier != self.header[heading]):
+                words.fail(f"'{heading}' is given for a second time.", line)
         if words.peek().lower() not in ("t", "o", "r", END):
             words.expected(f"one of {', '.join(HEADINGS)}, start, T, O or R")
         self._require("states", "actions")
@@ -109,6 +112,9 @@ class Parser:
         """Read a name, a number or a wildcard."""
         word, codes = self.words.peek(), self._codes[heading]
         if (index := codes.get(word)) is None:
+            if not word.isdigit() and word != "*":
+                self.words.end_number()
+                word = self.words.peek()
             labels, index = self.header[heading], ANY if word == "*" else to_count(word)
             if index is None or index >= len(labels):
                 known = name_some(labels) if codes else f"0 to {len(labels) - 1}"
@@ -122,7 +128,9 @@ class Parser:
         line, exclude = words.line, words.skip("exclude")
         listed = exclude or words.skip("include")
         self._colon()
-        if not listed and (words.skip("uniform") or words.skip("reset")):
+        # Only lower case is reserved, so a state may be called Reset.
+        is_name = words.peek() in self._codes["states"] and not words.peek().islower()
+        if not (listed or is_name) and (words.skip("uniform") or words.skip("reset")):
             return np.full(len(states), 1 / len(states))
         lone = to_count(words.peek()) is not None and to_number(words.peek(1)) is None
         lone = lone and (len(states) > 1 or words.peek() == "0")

@@ -2,8 +2,9 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mdpkit.errors import ModelError
 from mdpkit.runtime import progress
@@ -11,6 +12,8 @@ from mdpkit.runtime.files import PathLike
 
 #: What follows the last word.
 END = ""
+
+_RUNS_ON = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=[-+]|[TOR]$)")
 
 
 def to_number(word: str) -> float | None:
@@ -28,7 +31,7 @@ def to_count(word: str) -> int | None:
 
 
 class Words:
-    """Words are separated by white space, a colon is a word, and ``#`` starts a comment.
+    """Words are separated by white space, ``:`` and ``*`` are words, and ``#`` starts a comment.
 
     Line ends mean nothing else. Only a few lines are held at a time.
     """
@@ -45,7 +48,7 @@ class Words:
         self._words, self._lines = self._words[self._at :], self._lines[self._at :]
         self._at = 0
         for number, line in self._source:
-            if words := line.partition("#")[0].replace(":", " : ").split():
+            if words := line.partition("#")[0].replace(":", " : ").replace("*", " * ").split():
                 self._words += words
                 self._lines += [number] * len(words)
                 self._last_line = number
@@ -84,12 +87,31 @@ class Words:
         if self._at + count > len(self._words):
             self._read_ahead(count)
         span = slice(self._at, self._at + count)
-        values = list(map(to_number, self._words[span]))
-        if None in values:
-            self._at += (found := values.index(None))
-            self.expected(f"{count:,} {what} (found {found:,})" if count > 1 else what)
-        self._at += count
-        return values, self._lines[span]  # type: ignore[return-value]
+        values: list[Any] = list(map(to_number, self._words[span]))
+        if None not in values:
+            self._at += count
+            return values, self._lines[span]
+        values, lines = [], []
+        while len(values) < count:
+            lines.append(self.line)
+            if (value := self._signed_number()) is None:
+                self.expected(f"{count:,} {what} (found {len(values):,})" if count > 1 else what)
+            values.append(value)
+        return values, lines
+
+    def end_number(self) -> None:
+        """Make two words of the next one if a number runs into a sign or a T, O or R: ``2-1``."""
+        if match := _RUNS_ON.match(word := self.peek()):
+            self._words[self._at : self._at + 1] = match[0], word[match.end() :]
+            self._lines.insert(self._at, self._lines[self._at])
+
+    def _signed_number(self) -> float | None:
+        """Take a number, whose sign may stand apart from it."""
+        sign = self.take() if self.peek() in ("-", "+") else ""
+        self.end_number()
+        value = to_number(sign + self.peek())
+        self._at += value is not None
+        return value
 
     def fail(self, message: str, line: int | None = None) -> NoReturn:
         """Raise an error at a line, by default that of the next word."""

@@ -48,6 +48,11 @@ def write(model: Any, path: PathLike) -> None:
             f"Cannot write {path}: its format cannot express a target, or final values at "
             "discount 1. Use an .npz file."
         )
+    if kind is MDP and mdp.start is not None and np.count_nonzero(mdp.start) > 1:
+        raise ModelError(
+            f"Cannot write {path}: an .mdp file has one start state, and this model has several. "
+            "Choose one with mdp.replace(start=...) or --start, or use an .npz file."
+        )
     lines = _lines(mdp, model if isinstance(model, POMDP) else None)
     with writing(path) as file:
         while batch := list(islice(lines, 10_000)):
@@ -94,8 +99,7 @@ def _lines(mdp: MDP, pomdp: POMDP | None) -> Iterator[str]:
     for heading, labels, words in zip(HEADINGS[2:], listed, names, strict=False):
         yield f"{heading}: {len(labels) if _is_numbered(labels) else ' '.join(words)}"
     if (start := pomdp.start if pomdp else mdp.start) is not None:
-        certain = not pomdp and np.count_nonzero(start) == 1
-        yield f"start: {states[start.argmax()] if certain else ' '.join(map(_decimal, start))}"
+        yield f"start: {' '.join(map(_decimal, start)) if pomdp else states[start.argmax()]}"
 
     rows, whatever = mdp.rows, " : *" if pomdp else ""
     rewards = mdp.outcome_rewards

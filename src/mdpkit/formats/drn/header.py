@@ -39,7 +39,7 @@ class Header:
 class _Section:
     line: int
     text: str
-    indented: bool = False
+    spaced: str = ""
 
 
 def fault(file: str, line: int, cause: str) -> ModelError:
@@ -59,8 +59,8 @@ def _sections(data: bytes, file: str) -> tuple[dict[str, _Section], dict[bytes, 
     sections: dict[str, _Section] = {}
     placeholders: dict[bytes, bytes] = {}
     for number, raw in enumerate(stream, 1):
-        line = raw.partition(b"//")[0].decode(errors="replace").strip()
-        if not line:
+        spaced = raw.partition(b"//")[0].decode(errors="replace").rstrip("\r\n")
+        if not (line := spaced.strip()):
             continue
         if match := re.match(r"@(\w*)\s*:?\s*", line):
             key = match[1].lower()
@@ -74,7 +74,7 @@ def _sections(data: bytes, file: str) -> tuple[dict[str, _Section], dict[bytes, 
             name, _, value = line.encode().partition(b":")
             placeholders[name.strip()] = value.strip()
         elif key not in ("", "placeholders") and not sections[key].text:
-            sections[key] = _Section(number, line, raw[:1].isspace())
+            sections[key] = _Section(number, line, spaced)
         else:
             expected = "'@model' before the states" if key else "'@type: MDP' to begin a DRN file"
             raise fault(file, number, f"expected {expected}, but found {excerpt(line)}.")
@@ -116,13 +116,22 @@ def _count(section: _Section | None, what: str, size: int, file: str) -> int | N
     return int(float(section.text)) or None
 
 
-def _reward_names(section: _Section | None, data: bytes, offset: int) -> list[str]:
-    """Storm writes a reward model without a name as a bare space, before the others."""
+def _reward_names(section: _Section | None, data: bytes, offset: int, file: str) -> list[str]:
+    """Storm writes a space after each name, so a reward model without one is an extra space."""
     names = section.text.split() if section else []
-    if section and names and not section.indented:
-        return names
     first = _FIRST_REWARDS.search(data, offset, offset + 10_000)
-    return ["", *names] if first and first[1].count(b",") == len(names) else names
+    if not first or first[1].count(b",") != len(names):
+        return names
+    if not section or not names:
+        return [""]
+    fields = re.split(r"\s", section.spaced.removesuffix(" ")) if section.spaced else []
+    places = {sum(map(bool, fields[:k])) for k, field in enumerate(fields) if not field}
+    if len(places) > 1:
+        cause = "cannot tell which reward model has no name. Give it one."
+        raise fault(file, section.line, cause)
+    for place in places:
+        names.insert(place, "")
+    return names
 
 
 def read_header(data: bytes, file: str) -> Header:
@@ -131,7 +140,7 @@ def read_header(data: bytes, file: str) -> Header:
     _refuse_other_models(sections, file)
     return Header(
         is_chain=sections["type"].text.upper() == "DTMC",
-        reward_names=_reward_names(sections.get("reward_models"), data, offset),
+        reward_names=_reward_names(sections.get("reward_models"), data, offset, file),
         placeholders=placeholders,
         n_states=_count(sections.get("nr_states"), "states", len(data), file),
         n_choices=_count(sections.get("nr_choices"), "choices", len(data), file),

@@ -48,7 +48,8 @@ def _header(mdp: MDP, extra_states: int) -> str:
         f"// mdpkit 1: {'minimize' if mdp.minimize else 'maximize'}, discount {mdp.discount!r}"
         f"{', until terminal' if n_terminal else ''}"
         f"{', must terminate' if mdp.must_terminate else ''}\n"
-        "@type: MDP\n@value_type: double\n@parameters\n\n@reward_models\nreward\n"
+        # Storm reads doubles by default, and older versions refuse a line that says so.
+        "@type: MDP\n@parameters\n\n@reward_models\nreward\n"
         f"@nr_states\n{len(mdp.states) + extra_states}\n"
         f"@nr_choices\n{len(mdp.pair_actions) + n_terminal + extra_states}\n@model\n"
     )

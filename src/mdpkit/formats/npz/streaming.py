@@ -21,10 +21,12 @@ from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels, counted_or_listed
-from mdpkit.models.rows import Floats, Ints, Rows, make_rows
+from mdpkit.models.rows import Floats, Ints, Rows, make_rows, offsets
 from mdpkit.models.settings import flag, whole
 from mdpkit.runtime.files import PathLike, check_writable
 from mdpkit.runtime.memory_budget import size_text
+
+_NO_ROWS = make_rows([0], [0], [], [], [])
 
 
 class ModelWriter:
@@ -80,6 +82,8 @@ class ModelWriter:
         self._spools = {name: Spool(dtype, folder) for name, dtype in types.items()}
         self._spools["first_outcome"].extend([0])
         self._last_pair = -1
+        #: The latest state's pairs, while all are forbidden: the next block may go on with it.
+        self._forbidden: Ints = np.empty(0, np.int64)
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +92,7 @@ class ModelWriter:
         spools, n = self._spools, len(self.states)
         try:
             if failure is None:
+                self._write_with_dead_ends(self._forbidden[:0], _NO_ROWS, self._forbidden)
                 spools["first_pair"].extend(
                     np.full(n + 1 - spools["first_pair"].length, spools["rewards"].length)
                 )
@@ -134,6 +139,7 @@ class ModelWriter:
             For each row, the positions of its state and its action.
         transitions : sparse or dense matrix of shape (rows, all states)
         rewards : array of shape (rows,)
+            As in `MDP`, −inf (a cost of +inf) makes an action unavailable.
         """
         from scipy import sparse
 
@@ -152,15 +158,49 @@ class ModelWriter:
                 f"{rewards.shape} and the transitions {matrix.shape}."
             )
         pairs, matrix = self._pairs(states, actions, len(rewards)), sparse.csr_array(matrix)
+        forbidden, available = rewards == self._worst, pairs
+        if forbidden.any():
+            available, matrix, rewards = pairs[~forbidden], matrix[~forbidden], rewards[~forbidden]
         if not matrix.data.all():
             matrix = matrix.copy()
             matrix.eliminate_zeros()
-        rows = make_rows([0, len(pairs)], matrix.indptr, matrix.indices, matrix.data, rewards)
+        rows = make_rows([0, len(rewards)], matrix.indptr, matrix.indices, matrix.data, rewards)
         if not inspect(rows, n)[0]:
-            names = Namer(lambda row: self._name(pairs[row]))
+            names = Namer(lambda row: self._name(available[row]), None, True, True)
             repaired, _ = repaired_probabilities(rows, None, n, names, self._normalize, 0.0)
             rows = rows._replace(probabilities=repaired)
-        self._write(pairs, rows, rewards, None)
+        if len(pairs):
+            self._last_pair = int(pairs[-1])
+            self._write_with_dead_ends(available, rows, self._dead(pairs[forbidden], available))
+
+    @property
+    def _worst(self) -> float:
+        return np.inf if self.minimize else -np.inf
+
+    def _dead(self, forbidden: Ints, available: Ints) -> Ints:
+        """Return the pairs of the states that are now known to have no available action."""
+        width, pairs = len(self.action_labels), np.append(self._forbidden, forbidden)
+        if not len(pairs):
+            return pairs
+        last_written = self._spools["first_pair"].length - 1
+        pairs = pairs[~np.isin(pairs // width, np.append(last_written, available // width))]
+        unfinished = pairs // width == self._last_pair // width
+        self._forbidden = pairs[unfinished]
+        return pairs[~unfinished]
+
+    def _write_with_dead_ends(self, pairs: Ints, rows: Rows, dead: Ints) -> None:
+        """Append valid rows, and among them the `dead` pairs, which stay put."""
+        if len(dead):
+            places = np.searchsorted(pairs, dead)
+            starts, pairs = rows.first_outcome[places], np.insert(pairs, places, dead)
+            rows = make_rows(
+                [0, len(pairs)],
+                offsets(np.insert(np.diff(rows.first_outcome), places, 1)),
+                np.insert(rows.successors, starts, dead // len(self.action_labels)),
+                np.insert(rows.probabilities, starts, 1),
+                np.insert(rows.rewards, places, self._worst),
+            )
+        self._write(pairs, rows, rows.rewards, None)
 
     def _write(self, pairs: Ints, rows: Rows, rewards: Floats, paid: Floats | None) -> None:
         """Append valid rows. `paid` has a reward for each outcome, in all blocks or in none."""
@@ -180,7 +220,6 @@ class ModelWriter:
         }
         for name, column in columns.items():
             spools[name].extend(column)
-        self._last_pair = int(pairs[-1])
 
 
 def write_computed(model: ComputedMDP, path: PathLike) -> None:

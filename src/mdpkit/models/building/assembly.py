@@ -35,7 +35,7 @@ MOST_STATES = 2**31 - 1
 class Options(TypedDict, total=False):
     """The keywords of every constructor; see `MDP`.
 
-    ``slack`` is for file readers: a gap from 1 up to this size is always rescaled.
+    ``slack`` is for file readers: their format's own tolerance for a gap from 1.
     """
 
     discount: float | None
@@ -87,9 +87,8 @@ class Draft:
             return f"action {action!r} in state {state!r}"
 
         place, origins = self.place, self.origins
-        return Namer(
-            pair, place if place is None or origins is None else lambda k: place(origins[k])
-        )
+        where = place if place is None or origins is None else lambda k: place(origins[k])
+        return Namer(pair, where, takes_normalize=True, takes_infinity=True)
 
     def keeping_pairs(self, keep: Flags) -> "Draft":
         """Return the draft without the other pairs."""

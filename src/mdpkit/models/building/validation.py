@@ -10,7 +10,8 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.errors import ModelError
-from mdpkit.models.rows import LONG_ROW, Flags, Floats, Ints, Rows, read_ahead
+from mdpkit.models.building.gaps import explained
+from mdpkit.models.rows import LONG_ROW, Floats, Ints, Rows, read_ahead
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: How many faults or rescalings are spelled out.
@@ -19,10 +20,12 @@ MOST_LISTED = 1000
 
 @dataclass(frozen=True)
 class Namer:
-    """Says where in the user's input a pair or some of its outcomes are."""
+    """Says where in the user's input a pair or its outcomes are, and what may be advised."""
 
     pair: Callable[[Any], str]
     place: Callable[[Ints], str] | None = None
+    takes_normalize: bool = False
+    takes_infinity: bool = False
 
     def at(self, outcomes: Any) -> str:
         """Return a prefix such as "machine.csv, lines 14-15: ", if the place is known."""
@@ -95,52 +98,18 @@ def inspect(rows: Rows, n_states: int) -> Findings:
     return Findings(all(clean), all(runs), max(norms))
 
 
-@kernel
-def _rounding_allowances(rows: Rows, pairs: Ints, tens: Floats, allowances: Floats) -> None:
-    """How far each pair's sum could move by rounding its entries to the digits that they show."""
-    for index in range(len(pairs)):
-        start, stop = rows.first_outcome[pairs[index]], rows.first_outcome[pairs[index] + 1]
-        most_decimals = most_digits = 0
-        for k in range(start, stop):
-            p, decimals = rows.probabilities[k], 17
-            for places in range(16):
-                scaled = p * tens[places]
-                whole = abs(scaled - np.rint(scaled)) <= 4e-16 * scaled
-                decimals = min(decimals, places if whole else 17)
-            most_decimals = max(most_decimals, decimals)
-            most_digits = max(most_digits, decimals - _leading_zeros(p, tens))
-        allowances[index] = 0.0
-        for k in range(start, stop):
-            shown = most_decimals
-            # Programs often print a fixed number of significant digits, rather than of decimals.
-            if most_digits >= 4:
-                shown = min(shown, most_digits + _leading_zeros(rows.probabilities[k], tens))
-            allowances[index] += 0.5 / tens[shown]
-
-
-@inlined
-def _leading_zeros(p: float, tens: Floats) -> int:
-    """The zeros between the decimal point and the first digit, up to 17; −1 from 1 on."""
-    zeros = -1
-    for places in range(18):
-        zeros += p * tens[places] < 1 - 4e-16
-    return zeros
-
-
-def _explained(rows: Rows, pairs: Ints, gaps: Floats, slack: float) -> Flags:
-    counts = np.diff(rows.first_outcome)[pairs]
-    explained = gaps <= np.maximum(slack, (2 + 2 * np.sqrt(counts)) * 2.0**-23)
-    near = np.flatnonzero(~explained & (gaps < 0.005))
-    if near.size:
-        allowance, chosen, tens = (
-            np.empty(len(near)),
-            pairs[near],
-            np.array([float(10**k) for k in range(18)], float),
-        )
-        parts = [slice(k, k + 50_000) for k in range(0, len(near), 50_000)]
-        parallel_map(lambda k: _rounding_allowances(rows, chosen[k], tens, allowance[k]), parts)
-        explained[near] = gaps[near] < allowance * (1 - 1e-6)
-    return explained
+def _advice(names: Namer, row: Floats) -> str:
+    """Return the way out for probabilities that do not sum to 1."""
+    total = row.sum()
+    if total == 0:
+        unavailable = ", or mark it unavailable with a reward of -inf (a cost of +inf)"
+        return "Give it an outcome" + unavailable * names.takes_infinity
+    is_counts = (row == np.rint(row)).all() and (row.max() > 1 or len(row) > 2)
+    if names.takes_normalize and (is_counts or abs(total - 100) < 1):
+        return "If these are counts or percentages, pass --normalize (normalize=True)"
+    if total < 1:
+        return "Add the missing outcome, or give more digits if these were rounded"
+    return "Look for a repeated outcome, or a mistyped number"
 
 
 def repaired_probabilities(
@@ -169,7 +138,7 @@ def repaired_probabilities(
     gaps[owners(improper)] = 0
     off = np.flatnonzero(gaps > 0)
     usable = (sums[off] > 0) & np.isfinite(sums[off])
-    wrong = off[~(usable if normalize else _explained(rows, off, gaps[off], slack))]
+    wrong = off[~(usable if normalize else explained(rows, off, sums[off] - 1, slack))]
 
     def faults() -> Iterator[str]:
         for k in improper:
@@ -186,12 +155,11 @@ def repaired_probabilities(
             cause = "missing or not a number" if np.isnan(rewards[k]) else "infinite"
             yield f"{where}the reward of {names.pair(pair)} is {cause}."
         for pair in wrong:
-            advice = "Add the missing outcome" if sums[pair] < 1 else "Look for a repeated outcome"
-            if sums[pair] > 0:
-                advice += ", or pass --normalize (normalize=True) if these are counts or weights"
+            advice = _advice(names, p[starts[pair] : starts[pair + 1]])
+            total = f"{sums[pair]:.{10 if gaps[pair] > 1e-9 else 13}g}"
             yield (
-                f"{span(pair)}the probabilities of {names.pair(pair)} sum to {sums[pair]:.10g}, "
-                f"not 1.\n{advice}."
+                f"{span(pair)}the probabilities of {names.pair(pair)} sum to {total}, not 1.\n"
+                f"{advice}."
             )
 
     raise_faults(faults())

@@ -126,7 +126,8 @@ def build_sensor(
     starts = offsets(np.bincount(row, minlength=n_rows))
     first = np.arange(len(mdp.states) + 1) * n_actions
     rows = make_rows(first, starts, seen[order], chance[order], np.zeros(n_rows))
-    names = Namer(name, None if place is None else lambda k: place(origins[order[k]]))
+    where = None if place is None else lambda k: place(origins[order[k]])
+    names = Namer(name, where, takes_normalize=True)
     normalize, slack = bool(options.get("normalize")), options.get("slack", 0.0)
     probabilities, rescalings = repaired_probabilities(
         rows, None, len(observations), names, normalize, slack
