@@ -17,7 +17,7 @@ import numpy as np
 
 import mdpkit as mk
 from benchmarks.harness import best_time, duration, publish, table
-from mdpkit.learning.intervals import mean_interval
+from mdpkit.results.intervals import mean_interval
 from mdpkit.runtime.randomness import seed_sequence
 
 LAB = mk.QLearning(step_size=0.1, explore=mk.EpsilonGreedy(mk.Linear(0.2, 0.0)), initial=0.1)

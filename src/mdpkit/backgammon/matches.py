@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from mdpkit.errors import ModelError
 from mdpkit.models.rows import frozen
 from mdpkit.models.settings import whole
 from mdpkit.runtime import progress
+
+if TYPE_CHECKING:
+    import pandas
 
 Chooser = Callable[[Board, tuple[int, int]], Any]
 
@@ -34,6 +37,17 @@ class Match:
     def standard_error(self) -> float:
         """The standard error of `win_rate`."""
         return math.sqrt(self.win_rate * (1 - self.win_rate) / len(self.points))
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a row per game, with the first player's points."""
+        import pandas
+
+        return pandas.DataFrame({"game": np.arange(1, len(self.points) + 1), "points": self.points})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, which `json` can write."""
+        rates = {"win_rate": self.win_rate, "standard_error": self.standard_error}
+        return {"games": len(self.points), **rates, "points": self.points.tolist()}
 
     def __repr__(self) -> str:
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from mdpkit.formats.streams import check_options, suffix_of
 from mdpkit.models.settings import probability, real, whole
 from mdpkit.runtime import progress
 from mdpkit.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    import pandas
 
 VERSION = 1
 MOST_HIDDEN = 1024
@@ -72,6 +75,22 @@ class Player:
             play_and_learn(network, counts_of(START), streams, step_sizes, self.trace_decay, *work)
             progress.report("games", stop - self.games, total - self.games)
         return replace(self, network=network, games=total)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a row per weight: its layer, the unit that it reads and the unit that it feeds."""
+        import pandas
+
+        layers = []
+        for layer, weights in self.network._asdict().items():
+            source, target = np.indices(weights.reshape(len(weights), -1).shape).reshape(2, -1)
+            columns = {"layer": layer, "from": source, "to": target, "weight": weights.ravel()}
+            layers.append(pandas.DataFrame(columns))
+        return pandas.concat(layers, ignore_index=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the settings and the weights as plain data, which `json` can write."""
+        settings, layers = pack(self)
+        return settings | {layer: weights.tolist() for layer, weights in layers.items()}
 
     def save(self, path: PathLike) -> None:
         """Write the player to an .npz file, for `load`."""

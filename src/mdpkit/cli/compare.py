@@ -11,20 +11,9 @@ from mdpkit.cli.output import json_option, savable, show, show_json
 from mdpkit.cli.pictures import is_moving, plot_option, save_plot
 from mdpkit.cli.source import Source, assignments, model_options
 from mdpkit.errors import ModelError
-from mdpkit.experiments.study import Study
 from mdpkit.formats.registry import is_table
 
 DEFAULT_LEARNERS = ("q-learning", "sarsa", "dyna-q", "prioritized-sweeping")
-
-
-def _facts(study: Study) -> dict[str, Any]:
-    entries = [{"name": v.name, "settings": v.settings} for v in study.variants]
-    for metric in study.metrics:
-        rows = study.summary(metric)[["mean", "low", "high"]].to_dict("records")
-        for entry, row in zip(entries, rows, strict=True):
-            entry[metric] = {key: None if x != x else x for key, x in row.items()}
-    length = {f"{study.unit}s": study.columns[study.unit][0, 0, -1]}
-    return {**length, "seeds": len(study.seeds), "confidence": 0.95, "learners": entries}
 
 
 @click.command("compare", epilog=f"The learners are: {', '.join(learners.learner_names())}.")
@@ -79,7 +68,7 @@ def command(
         **learners.with_default_length(length),
     )
     if as_json:
-        show_json(_facts(study))
+        show_json(study.to_dict())
     else:
         show(study)
     save_result(study, output)

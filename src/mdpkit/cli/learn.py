@@ -3,11 +3,10 @@
 from typing import Any
 
 import click
-import numpy as np
 
 import mdpkit as mk
 from mdpkit.cli import learners
-from mdpkit.cli.answers import keys, save_result
+from mdpkit.cli.answers import save_result
 from mdpkit.cli.grids import grids, is_drawable
 from mdpkit.cli.messages import note
 from mdpkit.cli.output import json_option, savable, show, show_json, writable
@@ -15,28 +14,10 @@ from mdpkit.cli.pictures import plot_option, save_plot
 from mdpkit.cli.source import Source, model_options
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import is_table
-from mdpkit.learning.environments.task import task_of
+from mdpkit.learning.environments.kinds import task_of
 from mdpkit.learning.runs.display import Sheet
 from mdpkit.learning.runs.run import Run
-from mdpkit.planning.solutions import SHOWN
-
-
-def _facts(run: Run) -> dict[str, Any]:
-    facts = {"learner": str(run.learner), "seed": run.seed, "minimize": run.minimize}
-    facts |= {"steps": run.step, "episodes": run.episode}
-    if run.has_states:
-        names, policy = keys(run.states), run.policy
-        facts["values"] = dict(zip(names, _or_none(run.values), strict=True))
-        facts["policy"] = dict(zip(names, map(policy.get, run.states), strict=True))
-    if run.learner.features is not None:
-        facts["weights"] = run.weights
-    if hasattr(run, "gain"):
-        facts["gain"] = run.gain
-    return facts | {"curves": {name: _or_none(column) for name, column in run.curves().items()}}
-
-
-def _or_none(numbers: np.ndarray) -> list[Any]:
-    return [None if x != x else x for x in numbers.tolist()]
+from mdpkit.results.text import SHOWN
 
 
 def _show(run: Run, all_states: bool) -> None:
@@ -97,13 +78,16 @@ def command(
         elif learner or settings or seed is not None or length.keys() - {"steps", "episodes"}:
             raise ModelError("A resumed run keeps its learner, seed and settings. Leave them out.")
         else:
-            run = mk.load_run(resume, env).resume(**length)
+            run = mk.load_run(resume, env)
+            if source.options.get("discount", run.discount) != run.discount:
+                raise ModelError(f"A resumed run keeps its discount, {run.discount}. Leave it out.")
+            run = run.resume(**length)
     except KeyboardInterrupt as error:
         if not hasattr(error, "partial"):
             raise
         run, interrupted = error.partial, True
     if as_json:
-        show_json(_facts(run) | {"interrupted": interrupted})
+        show_json(run.to_dict() | {"interrupted": interrupted})
     else:
         _show(run, all_states)
     save_result(run, save)

@@ -15,8 +15,8 @@ import mdpkit as mk
 from mdpkit.cli.source import Source
 from mdpkit.errors import ModelError
 from mdpkit.experiments.variants import adjusted
-from mdpkit.learning.exploration import Exploration
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.rules.exploration import Exploration
+from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.values.features.base import FeatureMap
 
 DEFAULT_STEPS = 20_000

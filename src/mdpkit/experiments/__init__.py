@@ -1,7 +1,7 @@
 """Studies: many learners, settings and seeds, with honest statistics."""
 
 from mdpkit.experiments.comparison import compare
-from mdpkit.experiments.study import Study
-from mdpkit.experiments.variants import vary
+from mdpkit.experiments.study import Interval, Study
+from mdpkit.experiments.variants import Variant, vary
 
-__all__ = ["Study", "compare", "vary"]
+__all__ = ["Interval", "Study", "Variant", "compare", "vary"]

@@ -15,7 +15,7 @@ from mdpkit.experiments.scoring import Scorer
 from mdpkit.experiments.study import Study
 from mdpkit.experiments.variants import variants_of
 from mdpkit.learning.engine.session import MOST_RECORDED, Plan, check
-from mdpkit.learning.environments.task import task_of
+from mdpkit.learning.environments.kinds import task_of
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import whole
 from mdpkit.runtime.files import PathLike, check_writable

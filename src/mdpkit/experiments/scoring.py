@@ -6,26 +6,24 @@ import numpy as np
 
 from mdpkit.errors import ModelError, PrecisionError, UndefinedValueError
 from mdpkit.learning.environments.task import Task
-from mdpkit.learning.given import policy_on
-from mdpkit.learning.learner import STATE_VALUES, Rule
+from mdpkit.learning.rules.given_policy import policy_on
+from mdpkit.learning.rules.learner import STATE_VALUES, Rule
 from mdpkit.learning.runs.run import Run
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.simulator import start_weights
-from mdpkit.planning.solve import evaluate, solve
+from mdpkit.planning import evaluate, evaluate_average, solve, solve_average
 
 
 def _worth(mdp: MDP, policy: Policy | None, average: bool) -> Floats:
     """Return each state's true value, or gain, under a policy or at best; NaN if it has none."""
-    from mdpkit import planning
-
     try:
         if not average:
             return (solve(mdp) if policy is None else evaluate(mdp, policy)).values
         if policy is None:
-            return planning.solve_average(mdp).gains
-        return planning.evaluate_average(mdp, policy).gains
+            return solve_average(mdp).gains
+        return evaluate_average(mdp, policy).gains
     except (UndefinedValueError, PrecisionError):
         return np.full(len(mdp.states), np.nan)
 
@@ -99,9 +97,14 @@ class Scorer:
                 pairs[model.pair(state, run.action(state))] = -2
                 continue
             actions, first = reader.space.actions(place), reader.space.pairs(place).start
+            every = reader.space.actions(place, masked=False)
             if not actions:
                 raise ModelError(f"State {state!r} has actions in the model, and none in the run.")
             places[index] = place
-            for k, action in enumerate(actions):
-                pairs[model.pair(state, action)] = first + k
+            if reader.space.masked and not set(actions) <= set(model.actions(state)):
+                # The run never saw this state's mask, so it has tried nothing there.
+                pairs[model.pair(state, model.actions(state)[0])] = -2
+                continue
+            for action in actions:
+                pairs[model.pair(state, action)] = first + every.index(action)
         return places, pairs

@@ -7,10 +7,11 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.variants import Variant
-from mdpkit.learning.intervals import mean_interval
-from mdpkit.learning.settings import brief
+from mdpkit.learning.rules.settings import brief
 from mdpkit.models.display import html_table
 from mdpkit.models.labels import name_some
+from mdpkit.results.intervals import mean_interval
+from mdpkit.results.plain import plain_data
 
 if TYPE_CHECKING:
     import pandas
@@ -74,6 +75,16 @@ class Study:
         learners, _, snapshots = self.columns["step"].shape
         columns = {name: column.ravel() for name, column in self.columns.items()}
         return self._frame({"seed": np.tile(np.repeat(self.seeds, snapshots), learners), **columns})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each learner's last `summary` as plain data. ``compare --json`` prints it."""
+        entries = [{"name": v.name, "settings": v.settings} for v in self.variants]
+        for metric in self.metrics:
+            rows = self.summary(metric)[list(Interval._fields)].to_dict("records")
+            for entry, row in zip(entries, rows, strict=True):
+                entry[metric] = row
+        facts = {f"{self.unit}s": self._times()[-1], "seeds": len(self.seeds), "confidence": 0.95}
+        return plain_data(facts | {"learners": entries})
 
     def curves(self, metric: str | None = None, confidence: float = 0.95) -> "pandas.DataFrame":
         """Return a row per learner and snapshot, with a metric's mean, low and high."""

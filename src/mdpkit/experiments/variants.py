@@ -7,9 +7,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.rules.learner import Rule
+from mdpkit.learning.rules.settings import brief
 from mdpkit.learning.schedules import ByVisits, Exponential, Linear
-from mdpkit.learning.settings import brief
 
 #: A grid may have this many points.
 MOST_POINTS = 100_000

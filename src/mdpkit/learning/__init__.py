@@ -1,18 +1,19 @@
-"""Learning from experience: one compiled loop, and the rules that run in it."""
+"""Learning from experience: one compiled loop, and the rules that run in it.
 
-from mdpkit.learning.driver import learn
+Each folder imports only those before it: environments, values, rules, engine, runs, offline.
+"""
+
 from mdpkit.learning.engine.loop import DivergenceError
-from mdpkit.learning.engine.recording import Transition
-from mdpkit.learning.expected import expected_updates
-from mdpkit.learning.exploration import CountBonus, EpsilonGreedy, Exploration, Softmax
-from mdpkit.learning.intervals import mean_interval
-from mdpkit.learning.learner import Learner, Step
+from mdpkit.learning.learn import learn
 from mdpkit.learning.offline.estimate import EstimatedMDP, estimate
+from mdpkit.learning.offline.expected_updates import expected_updates
 from mdpkit.learning.offline.lspi import Fit, lspi
 from mdpkit.learning.rules.cross_entropy import CrossEntropy
 from mdpkit.learning.rules.differential_q_learning import DifferentialQLearning
 from mdpkit.learning.rules.double_q_learning import DoubleQLearning
 from mdpkit.learning.rules.dyna import DynaQ, DynaQPlus
+from mdpkit.learning.rules.exploration import CountBonus, EpsilonGreedy, Exploration, Softmax
+from mdpkit.learning.rules.learner import Learner, Step
 from mdpkit.learning.rules.lstd import LSTD
 from mdpkit.learning.rules.monte_carlo import MonteCarlo, MonteCarloPrediction
 from mdpkit.learning.rules.n_step_sarsa import NStepSarsa
@@ -27,11 +28,13 @@ from mdpkit.learning.rules.true_online import TrueOnlineSarsa, TrueOnlineTD
 from mdpkit.learning.runs.archive import load_run
 from mdpkit.learning.runs.run import Run, Snapshot
 from mdpkit.learning.schedules import ByVisits, Exponential, Linear
-from mdpkit.learning.simulation import Simulation, simulate
+from mdpkit.learning.simulate import play, simulate
 from mdpkit.learning.values.features.aggregation import Aggregation
 from mdpkit.learning.values.features.custom import Features
 from mdpkit.learning.values.features.fourier import Fourier
 from mdpkit.learning.values.features.tiles import Tiles
+from mdpkit.results.intervals import mean_interval
+from mdpkit.results.simulation import Simulation, Transition
 
 __all__ = [
     "LSTD",
@@ -82,5 +85,6 @@ __all__ = [
     "load_run",
     "lspi",
     "mean_interval",
+    "play",
     "simulate",
 ]

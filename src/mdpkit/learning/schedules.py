@@ -12,6 +12,7 @@ from typing import Any
 from mdpkit.compiling.fields import Fixed
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
+from mdpkit.learning.storage import keys
 from mdpkit.models.settings import probability, real, whole
 
 LINEAR, EXPONENTIAL, BY_VISITS, FUNCTION = range(4)
@@ -105,6 +106,8 @@ def checked_schedule(name: str, schedule: Any, high: float) -> Schedule:
 
 class Rate(Struct):
     """A schedule at work in a run."""
+
+    saved_keys = keys()
 
     def __init__(self, name: str, schedule: Any, high: float, clock: Struct) -> None:
         kind, speed, delay = LINEAR, 0.0, 0.0

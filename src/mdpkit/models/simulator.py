@@ -177,8 +177,11 @@ class _Sampler:
     ) -> tuple[Any, float, bool]:
         mdp, outcomes = self.mdp, self.mdp.outcomes(state, action)
         next_state, _, reward = outcomes[rng.choice(len(outcomes), p=[p for _, p, _ in outcomes])]
+        pairs = mdp.pairs(next_state)
+        if pairs and mdp.rows.rewards[pairs.start] == -np.inf:
+            return next_state, -mdp.sign * np.inf if mdp.discount else reward, True
         final = mdp.sign * float(mdp.final_values[mdp.states.index(next_state)])
-        return next_state, reward + mdp.discount * final, not mdp.pairs(next_state)
+        return next_state, reward + mdp.discount * final, not pairs
 
 
 def _check_function(name: str, function: Any, has_data: bool) -> None:

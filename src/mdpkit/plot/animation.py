@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
+from inspect import signature
 from string import Template
 from typing import Any
 
@@ -172,6 +173,9 @@ def animate(
     """
     if path is not None:
         checked_suffix(path, MOVING)
+    known = [name for name in signature(results.values).parameters if name not in ("result", "ax")]
+    if unknown := [name for name in look if name not in known]:
+        raise ModelError(f"animate has no keyword {unknown[0]!r}. It passes on {', '.join(known)}.")
     fps, found = real("fps", fps, 0.1, 50), scenes_of(thing, whole("frames", frames, 2, 2000))
     if found is None:
         raise ModelError(

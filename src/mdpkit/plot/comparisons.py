@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.study import Study
-from mdpkit.learning.intervals import mean_interval
-from mdpkit.learning.simulation import Simulation
 from mdpkit.models.building.assembly import numbers
 from mdpkit.plot import style
 from mdpkit.plot.studies import checked_name, in_words, usual_metric
+from mdpkit.results.intervals import mean_interval
+from mdpkit.results.simulation import Simulation
 
 
 def _rows(name: Any, entry: Any, metric: Any, confidence: float) -> list[tuple[Any, Any]]:

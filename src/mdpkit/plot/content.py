@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.runs.run import Snapshot
+from mdpkit.learning.runs.estimates import Estimates
+from mdpkit.models.building.alignment import by_label, is_labelled
 from mdpkit.models.building.assembly import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels
@@ -48,7 +49,8 @@ def of_model(mdp: MDP, *more: Any) -> Content:
 
 
 def _of_pairs(mdp: MDP, weights: Any, name: str) -> Choices:
-    pairs = np.flatnonzero(weights)
+    # In a dead end all actions are alike, and none is worth an arrow.
+    pairs = np.flatnonzero((weights != 0) & (mdp.rows.rewards > -np.inf))
     states, weights = mdp.rows.pair_states()[pairs], np.asarray(weights[pairs], float)
     largest = np.zeros(len(mdp.states))
     np.maximum.at(largest, states, weights)
@@ -66,6 +68,8 @@ def _of_numbers(given: Any, mdp: MDP) -> Content:
         table = np.full(len(mdp.states), np.nan)
         table[[mdp.states.index(state) for state in given]] = numbers([*given.values()], "values")
         return of_model(mdp, table)
+    if is_labelled(given):
+        given = by_label(given, "values", mdp.states, mdp.action_labels, fill=np.nan)
     table = np.asarray(numbers(given, "values"), float)
     if table.shape == (len(mdp.states), len(mdp.action_labels)) and table.size > len(table):
         q = mdp.sign * table[mdp.rows.pair_states(), mdp.pair_actions]
@@ -84,12 +88,13 @@ def _of_numbers(given: Any, mdp: MDP) -> Content:
 def _of_planned(result: Evaluation) -> Content:
     mdp = result.mdp
     if isinstance(result, Solution):
-        choices = _of_pairs(mdp, result.optimal_pairs, "best action")
+        doomed = (mdp.sign * result.values == -np.inf)[mdp.rows.pair_states()]
+        choices = _of_pairs(mdp, result.optimal_pairs & ~doomed, "best action")
     else:
         choices = _of_policy(result.policy)
     if not isinstance(result, AverageEvaluation):
         return of_model(mdp, result.values, next(iter(result.columns(range(1)))), choices)
-    if np.ptp(result.gains) > 2 * result.error_bound:
+    if np.isinf(result.gains).any() or np.ptp(result.gains) > 2 * result.error_bound:
         return of_model(mdp, result.gains, "gain", choices)
     return of_model(mdp, result.biases, f"bias (the gain is {result.gains[0]:z.5g})", choices)
 
@@ -103,7 +108,7 @@ def map_of(thing: Any) -> Content | None:
     return Content(thing.states, thing.layout, thing.is_terminal)
 
 
-def _of_learned(run: Snapshot) -> Content:
+def _of_learned(run: Estimates) -> Content:
     def weighted(state: Any) -> dict[Any, float]:
         if run.has_q:
             return dict.fromkeys(run.optimal_actions(state), 1.0)
@@ -134,7 +139,7 @@ def content_of(thing: Any, model: MDP | None = None, policy: Any = None) -> Cont
         content = of_model(thing.mdp, None, "value", _of_policy(thing))
     elif isinstance(thing, Evaluation):
         content, model = _of_planned(thing), thing.mdp
-    elif isinstance(thing, Snapshot):
+    elif isinstance(thing, Estimates):
         content, model = _of_learned(thing), thing.mdp
     elif isinstance(thing, MDP):
         raise ModelError("A model has no values yet. Plot mk.solve(model), or use mk.plot.model.")
@@ -145,6 +150,8 @@ def content_of(thing: Any, model: MDP | None = None, policy: Any = None) -> Cont
         )
     else:
         content = _of_numbers(thing, model)
-    if policy is None or model is None:
+    if policy is None:
         return content
+    if model is None:
+        raise ModelError("policy= needs a model, and this run has none.")
     return of_model(model, content.values, content.name, _of_policy(Policy.of(model, policy)))

@@ -66,7 +66,12 @@ def draw_values(
             text = f"{names[0]} and {len(names) - 1} more"
         place = ax.get_yaxis_transform()
         ax.annotate(
-            "(terminal)" if ends else text, (1, state), (8, 0), place, va="center", **beside
+            "(terminal)" if ends else text or "(dead end)",
+            (1, state),
+            (8, 0),
+            place,
+            va="center",
+            **beside,
         )
 
 

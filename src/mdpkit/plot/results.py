@@ -60,7 +60,8 @@ def values(
     Parameters
     ----------
     result : solution, evaluation, run, snapshot or array
-        An array, which needs `model`, holds a value for each state or is a table of Q(s, a). Of
+        An array, which needs `model`, holds a value for each state or is a table of Q(s, a); a
+        Series or a data frame is read by its labels. Of
         a finite-horizon plan the first step is drawn; pass ``plan.at(step)`` for another. Of an
         average-reward result it is the bias, unless the gain differs between states.
     ax : matplotlib.axes.Axes, optional

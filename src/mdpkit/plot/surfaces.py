@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.runs.run import Snapshot
+from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats
 from mdpkit.plot import cells, lines, planes, style
@@ -20,10 +20,10 @@ _FINE, _COARSE = 120, 70
 
 def is_continuous(thing: Any) -> bool:
     """Whether this is a run, or a snapshot, over observations that cannot be listed."""
-    return isinstance(thing, Snapshot) and not thing.has_states
+    return isinstance(thing, Estimates) and not thing.has_states
 
 
-def is_bounded(run: Snapshot) -> bool:
+def is_bounded(run: Estimates) -> bool:
     """Whether the range of a run's observations is known."""
     return run.bounds is not None and bool(np.isfinite(run.bounds).all())
 

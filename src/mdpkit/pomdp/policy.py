@@ -14,7 +14,7 @@ from mdpkit.models.rows import Floats, Ints, frozen
 if TYPE_CHECKING:
     import pandas
 
-    from mdpkit.learning.simulation import Simulation
+    from mdpkit.results.simulation import Simulation
 
 #: The most numbers that writing out every vector in full may take.
 MOST_WRITTEN = 200_000_000

@@ -7,14 +7,13 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
-from mdpkit.learning.engine.recording import Transition
-from mdpkit.learning.simulation import Simulation
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.hidden.sampling import Tables, draw_step, tables_of
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import whole
 from mdpkit.pomdp.dynamics import ended_states
 from mdpkit.pomdp.policy import BeliefPolicy
+from mdpkit.results.simulation import Simulation, Transition
 from mdpkit.runtime import progress
 from mdpkit.runtime.randomness import generator
 

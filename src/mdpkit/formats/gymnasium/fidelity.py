@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.formats.gymnasium.spaces import Masks, two_masks
 from mdpkit.models.rows import Floats
 
 #: Wrappers whose `step` and `reset` pass observations, rewards and endings through unchanged.
@@ -69,8 +70,11 @@ def _runs_as(env: Any, classes: list[type[Any]]) -> bool:
     )
 
 
-def check_table(env: Any, table: Table) -> None:
-    """Raise if the environment is known, or seen in a trial run, to depart from its table."""
+def followed_table(env: Any, table: Table) -> Table:
+    """Return the table without the actions that the environment masks.
+
+    Raise if the environment is known, or seen in a trial run, to depart from its table.
+    """
     from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
     if getattr(env, "fickle_passenger", False) and getattr(env, "fickle_probability", 1) > 0:
@@ -79,8 +83,11 @@ def check_table(env: Any, table: Table) -> None:
             "Make it with fickle_passenger=False, or learn from it with mk.learn."
         )
     readers = CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+    offers = _Offers(env, table)
     if _runs_as(env, list(readers)):
-        return
+        for state in table.states if isinstance(env, TaxiEnv) else ():
+            offers.note(state, {"action_mask": env.action_mask(state)})
+        return offers.restricted()
     promised: dict[Any, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
     for state, action, successor, chance, reward, ends in table.outcomes:
         promised[state, action][_seen(successor, reward, ends)] += chance
@@ -88,11 +95,46 @@ def check_table(env: Any, table: Table) -> None:
     if table.start is not None:
         promised[None].update(zip(table.states, table.start.tolist(), strict=True))
     counts: dict[Any, Counter[Any]] = defaultdict(Counter)
-    for cause, outcome in _trial(_spare(env), pairs, isinstance(env, readers)):
+    for cause, outcome in _trial(_spare(env), pairs, offers, isinstance(env, readers)):
         counts[cause][outcome] += 1
     for cause, seen in counts.items():
         if cause in promised:
             _compare(table.name, cause, seen, promised[cause])
+    return offers.restricted()
+
+
+class _Offers:
+    """The actions of each state in the table, less those that its mask was seen to bar."""
+
+    def __init__(self, env: Any, table: Table) -> None:
+        self.table, self.masks = table, Masks(env.action_space)
+        self.barred: dict[int, set[int]] = {}
+
+    def note(self, state: Any, info: Any) -> int:
+        """Remember the mask that came with a state, and return the state."""
+        flags, state = self.masks.read(state, info), int(state)
+        barred = set() if flags is None else {self.table.actions[k] for k in np.flatnonzero(~flags)}
+        if self.barred.setdefault(state, barred) != barred:
+            raise ModelError(f"In {self.table.name}, {two_masks(state)}")
+        return state
+
+    def allows(self, state: int, action: int) -> bool:
+        return action not in self.barred.get(state, ())
+
+    def restricted(self) -> Table:
+        """Return the table of the available actions, or raise if a mask that matters is unknown."""
+        table = self.table
+        outcomes = [row for row in table.outcomes if self.allows(row[0], row[1])]
+        if len(outcomes) < len(table.outcomes):
+            entered = {int(row[2]) for row in outcomes if row[0] in self.barred and not row[5]}
+            if table.start is not None:
+                entered |= {table.states[k] for k in np.flatnonzero(table.start)}
+            if unseen := sorted(entered & {row[0] for row in outcomes} - set(self.barred)):
+                raise ModelError(
+                    f"{table.name} masks actions that its table lists, and a trial run never saw "
+                    f"the action_mask of state {unseen[0]}. Leave the masked actions out of P."
+                )
+        return table._replace(outcomes=outcomes)
 
 
 def _seen(successor: Any, reward: Any, ends: Any) -> tuple[float, float, bool]:
@@ -110,29 +152,38 @@ def _spare(env: Any) -> Any:
     return spare
 
 
-def _trial(env: Any, pairs: list[tuple[int, int]], can_be_placed: bool) -> Iterator[Sample]:
+def _trial(
+    env: Any, pairs: list[tuple[int, int]], offers: _Offers, can_be_placed: bool
+) -> Iterator[Sample]:
     """Act at random; then, where the state can be set, try the pairs that this may have missed."""
-    rng, actions = np.random.default_rng(0), defaultdict(list)
+    rng, listed = np.random.default_rng(0), defaultdict(list)
     for state, action in pairs:
-        actions[state].append(action)
+        listed[state].append(action)
+
+    def step(state: int, action: int) -> tuple[Sample, int | None]:
+        successor, reward, ends, cut, info = env.step(action)
+        if not ends:
+            offers.note(successor, info)
+        sample = (state, action), _seen(successor, reward, ends)
+        return sample, None if ends or cut else int(successor)
+
     env.reset(seed=0)
     for _ in range(TRIAL_STARTS):
-        yield None, (state := int(env.reset()[0]))
+        yield None, (state := offers.note(*env.reset()))
     going_on = {state}
     for _ in range(TRIAL_STEPS):
-        if not actions[state]:
-            state = int(env.reset()[0])
-            continue
-        action = actions[state][rng.integers(len(actions[state]))]
-        successor, reward, ends, cut, _ = env.step(action)
-        yield (state, action), _seen(successor, reward, ends)
-        state = int(env.reset()[0] if ends or cut else successor)
+        following = None
+        if actions := [action for action in listed[state] if offers.allows(state, action)]:
+            sample, following = step(state, actions[rng.integers(len(actions))])
+            yield sample
+        state = offers.note(*env.reset()) if following is None else following
     if can_be_placed:
         going_on |= {o[1] for s, a in pairs for o in env.P[s][a] if not o[3]}
         for state, action in [pair for pair in pairs if pair[0] in going_on] * 3:
-            env.reset()
-            env.s = state
-            yield (state, action), _seen(*env.step(action)[:3])
+            if offers.allows(state, action):
+                env.reset()
+                env.s = state
+                yield step(state, action)[0]
 
 
 def _compare(name: str, cause: Any, seen: Counter[Any], promised: dict[Any, float]) -> None:

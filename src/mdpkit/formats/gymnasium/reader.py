@@ -6,9 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from mdpkit.errors import ModelError, import_extra
-from mdpkit.formats.gymnasium.fidelity import Table, check_table, unwrap
+from mdpkit.formats.gymnasium.fidelity import Table, followed_table, unwrap
+from mdpkit.models.building.alignment import is_labelled, terminal_states
 from mdpkit.models.building.assembly import Options, numbers
 from mdpkit.models.building.from_outcomes import check_range, indices
+from mdpkit.models.labels import Labels
 from mdpkit.models.layout import COMPASS, Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Ints
@@ -20,6 +22,7 @@ def from_gymnasium(env: Any, **options: Unpack[Options]) -> MDP:
     A state that is only ever entered with ``terminated`` is terminal. If some state is entered both
     with and without it, as in Taxi, one more state follows the environment's own, and the
     transitions that terminate there lead to it. A ``TimeLimit`` becomes ``mdp.time_limit``.
+    An action that the environment's ``action_mask`` bars is unavailable.
 
     Parameters
     ----------
@@ -46,8 +49,7 @@ def from_gymnasium(env: Any, **options: Unpack[Options]) -> MDP:
         except gymnasium.error.Error as error:
             raise ModelError(f"Gymnasium cannot make {env!r}: {error}") from None
     core, time_limit = unwrap(env)
-    table = _read_table(core)
-    check_table(core, table)
+    table = followed_table(core, _read_table(core))
 
     states, first = table.states, table.states.start
     state, action, successor, chance, reward, ends = np.array(table.outcomes).reshape(-1, 6).T
@@ -63,13 +65,14 @@ def from_gymnasium(env: Any, **options: Unpack[Options]) -> MDP:
     terminal = np.setdiff1d(successor[ends], np.flatnonzero(goes_on))
     if (both_ways := ends & goes_on[successor]).any():
         successor[both_ways] = len(states)
-        if np.shape(start) == (len(states),):
+        if np.shape(start) == (len(states),) and not is_labelled(start):
             start = np.append(start, 0)
         states = range(first, states.stop + 1)
 
     idle = np.setdiff1d(states, state)
-    extra = options.get("terminal")
-    extra = extra if isinstance(extra, Mapping) else dict.fromkeys(extra or (), 0.0)
+    extra: Any = options.get("terminal")
+    extra = terminal_states(Labels(table.states), () if extra is None else extra)
+    extra = extra if isinstance(extra, Mapping) else dict.fromkeys(extra, 0.0)
     final_values = {**dict.fromkeys([*(terminal + first).tolist(), *idle.tolist()], 0.0), **extra}
     columns = state - first, action - table.actions.start, successor, chance, reward
     options = {**options, "start": start, "terminal": final_values}

@@ -1,18 +1,19 @@
 """Copying the whole state of a session out, and back into a new one."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpkit.compiling.fields import is_plain
-from mdpkit.compiling.structs import Bound, Struct
-from mdpkit.learning.engine.recording import Log
+from mdpkit.compiling.structs import Struct
 from mdpkit.learning.engine.session import Session
+from mdpkit.learning.storage import Log, keys
+from mdpkit.runtime.randomness import Random
 
 
 class Checkpoint(NamedTuple):
-    """Numbers and arrays by the path to their field, the states that were met, and the world's."""
+    """Numbers and arrays by their keys, the states that were met, and the world's own state."""
 
     numbers: dict[str, Any]
     arrays: dict[str, np.ndarray]
@@ -21,31 +22,56 @@ class Checkpoint(NamedTuple):
     world: Any
 
 
-def _fields(struct: Struct, path: str, seen: set[int]) -> Iterator[tuple[str, Struct, str]]:
-    """Yield every field that can change, of a struct and of those that it holds."""
-    if id(struct) in seen:
-        return
-    seen.add(id(struct))
-    for name, (kind, _) in struct._numba_type_.fields.items():
-        value = getattr(struct, name)
-        value = value.struct if isinstance(value, Bound) else value
-        if isinstance(value, Struct):
-            yield from _fields(value, f"{path}{name}.", seen)
-        elif name not in getattr(struct, "unsaved", ()) and (
-            value.flags.writeable if isinstance(value, np.ndarray) else is_plain(kind)
-        ):
-            yield path + name, struct, name
+_RANDOM = keys("a", "b", "c", "counter")
+
+
+def _is_state(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(isinstance(part, tuple | Real) and _is_state(part) for part in value)
+    return value.flags.writeable if isinstance(value, np.ndarray) else isinstance(value, Real)
+
+
+def saved_fields(session: Session) -> Iterator[tuple[str, Struct, str]]:
+    """Yield the key, the struct and the field of each number and array that a run saves.
+
+    A key joins those that the structs on the way to it declare; see `storage.keys`.
+    """
+    seen = set()
+
+    def within(prefix: str, struct: Struct) -> Iterator[tuple[str, Struct, str]]:
+        if id(struct) in seen:
+            return
+        seen.add(id(struct))
+        own = _RANDOM if isinstance(struct, Random) else keys(*struct.field_names())
+        for key, name in getattr(struct, "saved_keys", own).items():
+            if isinstance(value := getattr(struct, name), Struct):
+                yield from within(f"{prefix}.{key}", value)
+            elif _is_state(value):
+                yield f"{prefix}.{key}", struct, name
+
+    yield from within("clock", session.clock)
+    yield from within("space", session.space)
+    yield from within("agent", session.agent)
+    yield from within("recorder", session.recorder)
+    yield from within("world", session.world)
+    yield from within("potential", session.potential)
+    yield from within("loop", session.loop)
+
+
+def _layout(dtype: np.dtype[Any]) -> list[Any]:
+    """Describe a type without the names of its fields, which records are matched by position."""
+    return [entry[1:] for entry in dtype.descr]
 
 
 def capture(session: Session) -> Checkpoint:
     """Return the state of a session that has stopped. The arrays are not copied."""
     space = session.space
     checkpoint = Checkpoint({}, {}, space.found, list(space.endings), session.world.checkpoint())
-    for path, struct, name in _fields(session.loop, "", set()):
+    for key, struct, name in saved_fields(session):
         if not isinstance(value := getattr(struct, name), np.ndarray):
-            checkpoint.numbers[path] = value
+            checkpoint.numbers[key] = value
         else:
-            checkpoint.arrays[path] = struct.written() if isinstance(struct, Log) else value
+            checkpoint.arrays[key] = struct.written() if isinstance(struct, Log) else value
     return checkpoint
 
 
@@ -55,19 +81,19 @@ def restore(session: Session, checkpoint: Checkpoint) -> None:
     for state in checkpoint.found:
         space.locate(state, False)
     space.endings.update({state: -2 - k for k, state in enumerate(checkpoint.endings)})
-    fields = list(_fields(session.loop, "", set()))
-    if {path for path, _, _ in fields} != {*checkpoint.numbers, *checkpoint.arrays}:
+    fields = list(saved_fields(session))
+    if not {key for key, _, _ in fields} <= {*checkpoint.numbers, *checkpoint.arrays}:
         raise ValueError("it holds the state of another kind of learner or environment")
-    for path, struct, name in fields:
-        if path in checkpoint.numbers:
-            setattr(struct, name, checkpoint.numbers[path])
+    for key, struct, name in fields:
+        if key in checkpoint.numbers:
+            setattr(struct, name, checkpoint.numbers[key])
             continue
-        own, given = getattr(struct, name), checkpoint.arrays[path]
-        fits = given.dtype == own.dtype and given.shape[1:] == own.shape[1:]
+        own, given = getattr(struct, name), checkpoint.arrays[key]
+        fits = _layout(given.dtype) == _layout(own.dtype) and given.shape[1:] == own.shape[1:]
         if fits and given.shape == own.shape:
             own[:] = given
         elif fits and name in getattr(struct, "grows", ()):
-            setattr(struct, name, given.copy())
+            setattr(struct, name, given.astype(own.dtype))
         else:
-            raise ValueError(f"{path} has shape {given.shape}, where {own.shape} is needed")
+            raise ValueError(f"{key} has shape {given.shape}, where {own.shape} is needed")
     session.world.restore(checkpoint.world)

@@ -6,7 +6,8 @@ from typing import Any
 from mdpkit.compiling.structs import Struct, entry, in_python
 from mdpkit.errors import Error, ModelError
 from mdpkit.learning.environments.world import CUT, ENDED, GOING
-from mdpkit.learning.learner import Step
+from mdpkit.learning.rules.learner import Step
+from mdpkit.learning.storage import keys
 
 #: A run that waits for episodes to end gives up on one that is this long.
 LONGEST_EPISODE = 10_000_000
@@ -30,6 +31,20 @@ class Loop(Struct):
     largest_prior: float
     limit: float
 
+    saved_keys = keys(
+        "next_snapshot",
+        "snapshot_owed",
+        "closed",
+        "between_steps",
+        "place",
+        "state",
+        "action",
+        "potential_here",
+        "largest_reward",
+        "largest_prior",
+        "limit",
+    )
+
     def begin(self) -> None:
         """Start an episode."""
         self.place = self.world.reset()
@@ -46,17 +61,18 @@ class Loop(Struct):
         clock, space, agent, q = self.clock, self.space, self.agent, self.agent.q
         place, state, age = self.place, self.state, clock.age
         action = self.action if agent.looks_ahead and self.action >= 0 else agent.act(state)
-        next_place, reward, status = self.world.step(place, action)
+        position = q.position(state, action)
+        next_place, reward, status = self.world.step(place, position)
         if not abs(reward) <= self.largest_reward:
-            self.admit(reward)
+            status = self.admit(reward, status)
         if status == ENDED or space.n_actions(next_place) == 0:
             status = ENDED
         elif age + 1 >= self.max_steps:
             status = CUT
             if not self.cuts:
                 self.refuse_episode()
-        self.recorder.note(place, action, reward, next_place, status)
-        visits = space.visit(place, action)
+        self.recorder.note(place, position, reward, next_place, status)
+        visits = space.visit(place, position)
 
         # After the end, S′ and A′ repeat S and A: rules may read them, and multiply them by 0.
         discount, next_state, next_action = 0.0, state, action
@@ -82,10 +98,14 @@ class Loop(Struct):
         if not abs(estimate) <= self.limit:
             self.inspect(estimate)
 
-    def admit(self, reward: float) -> None:
+    def admit(self, reward: float, status: int) -> int:
+        """Note the largest reward so far. One of −inf ends the episode, if nothing is learned."""
+        if reward == -math.inf and not self.agent.has_values:
+            return ENDED
         if not math.isfinite(reward):
             self.refuse_reward(reward)
         self.largest_reward = abs(reward)
+        return status
 
     def inspect(self, estimate: float) -> None:
         """Raise the limit on values to what the rewards allow now, and check against that."""

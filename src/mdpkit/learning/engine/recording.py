@@ -1,14 +1,16 @@
 """What a run writes down, in memory that grows with its snapshots and not with its steps."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mdpkit.compiling.elements import copy_into
-from mdpkit.compiling.structs import Struct, in_python
+from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.world import CUT, ENDED
+from mdpkit.learning.storage import Log, keys
 from mdpkit.models.rows import Floats
+from mdpkit.results.simulation import Transition
 
 #: The columns of a snapshot's counters. The "closed" ones stop at the last finished episode.
 STEPS, EPISODES, REWARD, CLOSED_STEPS, CLOSED_REWARD, TRAIL, WEIGHTS, END = range(8)
@@ -17,57 +19,12 @@ _ENTRY = np.dtype(
 )
 
 
-class Transition(NamedTuple):
-    """One step of a trajectory, in the environment's own labels and signs."""
-
-    state: Any
-    action: Any
-    reward: float
-    next_state: Any
-    ended: bool
-    cut: bool
-
-
-class Log(Struct):
-    """A list of floats that compiled code appends to."""
-
-    values: Floats
-
-    grows = ("values",)
-
-    def __init__(self, room: int = 64) -> None:
-        super().__init__(values=np.zeros(room), length=0)
-
-    def reserve_more(self, count: int) -> None:
-        if self.length + count > len(self.values):
-            self.reserve(self.length + count)
-
-    def append(self, value: float) -> None:
-        self.reserve_more(1)
-        self.values[self.length] = value
-        self.length += 1
-
-    def extend(self, values: Floats, count: int) -> None:
-        self.reserve_more(count)
-        copy_into(self.values, self.length, values, count)
-        self.length += count
-
-    @in_python
-    def reserve(self, room: int) -> None:
-        if room > len(self.values):
-            values = np.zeros(max(room, 2 * len(self.values)))
-            values[: self.length] = self.written()
-            self.values = values
-
-    def written(self) -> Floats:
-        """Return what has been appended. For Python only."""
-        return self.values[: self.length]
-
-
 class Recorder(Struct):
     """Keeps the latest steps in a ring, and copies them and the weights at each snapshot."""
 
-    unsaved = ("ring_words",)
+    saved_keys = keys(
+        "ring", "seen", "before", "reward", "closed_steps", "closed_reward", "counters", "data"
+    )
 
     def __init__(self, space: Space, trajectory_length: int, keeps_weights: bool) -> None:
         dimensions = len(space.observation)
@@ -154,7 +111,7 @@ class Recorder(Struct):
         return [
             Transition(
                 label(place, seen[:dimensions]),
-                space.actions(place)[action],
+                space.action_at(place, action),
                 space.task.sign * reward + 0.0,
                 label(next_place, seen[dimensions:]),
                 status == ENDED,

@@ -20,8 +20,10 @@ from mdpkit.learning.engine.recording import END, Recorder
 from mdpkit.learning.environments import endings
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
-from mdpkit.learning.given import policy_on
-from mdpkit.learning.learner import STATE_VALUES, Rule
+from mdpkit.learning.rules.given_policy import policy_on
+from mdpkit.learning.rules.learner import STATE_VALUES, Rule
+from mdpkit.learning.storage import keys
+from mdpkit.learning.values.linear import linear_values
 from mdpkit.learning.values.priors import Potential, fill_table
 from mdpkit.learning.values.tables import Values, table
 from mdpkit.models.mdp import MDP
@@ -74,29 +76,26 @@ def check(task: Task, rule: Rule, plan: Plan) -> None:
     if not isinstance(rule, Rule):
         hint = f" Call it: {rule.__name__}()." if isinstance(rule, type) else ""
         raise ModelError(f"The learner must be one such as QLearning(), not {rule!r}.{hint}")
-    if isinstance(mdp := task.source, MDP):
-        waits = plan.unit == "episode" or rule.needs_episodes
-        must_end = waits and not (plan.max_steps or task.time_limit)
-        must_be_finite = task.discount == 1 and rule.sums_rewards
-        if not (must_end or must_be_finite):
-            return
-        target = getattr(rule, "policy", None)
-        followed = getattr(rule, "behavior", None)
-        followed = target if followed is None else followed
-        if must_end:
-            weights = None if followed is None else policy_on(mdp, followed).weights
-            endings.check_episodes_end(mdp, weights)
-        if must_be_finite:
-            weights = None if target is None else policy_on(mdp, target).weights
-            endings.check_totals_are_finite(mdp, weights)
+    if not isinstance(mdp := task.source, MDP):
+        return
+
+    def weights(*names: str) -> Any:
+        given = (getattr(rule, name, None) for name in names)
+        return next((policy_on(mdp, x).weights for x in given if x is not None), None)
+
+    if rule.has_values and mdp.is_dead_end.any():
+        endings.check_no_dead_end(mdp, weights("behavior", "policy"))
+    waits = plan.unit == "episode" or rule.needs_episodes
+    if waits and not (plan.max_steps or task.time_limit):
+        endings.check_episodes_end(mdp, weights("behavior", "policy"))
+    if task.discount == 1 and rule.sums_rewards:
+        endings.check_totals_are_finite(mdp, weights("policy"))
 
 
 def _values(task: Task, rule: Rule, clock: Struct) -> tuple[Values, float]:
     """Return the rule's main value function, and the size of its largest initial weight."""
     per_action = rule.learns != STATE_VALUES
     if rule.features is not None:
-        from mdpkit.learning.values.linear import linear_values
-
         q = linear_values(task, rule, clock, per_action)
         return q, float(np.abs(q.weights).max()) * q.basis.x.shape[1]
     continuous = task.states is None and task.bounds is not None
@@ -115,12 +114,19 @@ def _note_initial(loop: Loop, q: Values, place: int) -> None:
     loop.largest_prior = max(loop.largest_prior, float(np.abs(given).max(initial=0)))
 
 
+class Clock(Struct):
+    """Where a run stands; see `Loop`."""
+
+    saved_keys = keys("steps", "episodes", "time", "age")
+
+
 class Session:
     """All the mutable state of one run."""
 
     def __init__(self, task: Task, rule: Rule, plan: Plan) -> None:
+        task = task.for_rule(rule)
         self.task, self.rule, self.plan = task, rule, plan
-        self.clock = clock = Struct(
+        self.clock = clock = Clock(
             steps=0, episodes=0, time=0, age=-1, horizon=plan.length, stop=0, pause=0
         )
         self.q, largest_initial = _values(task, rule, clock)

@@ -15,6 +15,7 @@ from mdpkit.learning.environments.interpreted import named
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.environments.world import ENDED, GOING, World
+from mdpkit.learning.storage import keys
 from mdpkit.models.simulator import Simulator
 from mdpkit.runtime.randomness import generator
 
@@ -107,7 +108,7 @@ class CompiledWorld(World):
     action_values: np.ndarray
 
     lends_arrays = True
-    unsaved = ("keys", "answers", "filled", "words", "real_words", "action_values")
+    saved_keys = keys("state", "seen", "reals")
 
     def __init__(self, task: Task, space: Space, seed: int) -> None:
         simulator = task.source

@@ -1,36 +1,20 @@
 """Checks, on a known model, that episodes end where a run depends on it."""
 
+from typing import Any
+
 import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
+from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Flags, Floats
 from mdpkit.models.simulator import start_weights
 
 
-def resting_states(mdp: MDP) -> Flags:
-    """Mark the states that no action leaves and that pay nothing, unless nothing else happens.
-
-    They are how arrays, which give every state every action, say that the process is over.
-    """
-    rows, acting = mdp.rows, ~mdp.is_terminal
-    first = rows.first_outcome[rows.first_pair]
-    owners = np.repeat(np.arange(len(acting), dtype=np.uint32), np.diff(first))
-    eventful = rows.successors != owners
-    if mdp.outcome_rewards is None:
-        eventful[rows.first_outcome[:-1]] |= rows.rewards != 0
-    else:
-        eventful |= mdp.outcome_rewards != 0
-    resting = np.zeros(len(acting), bool)
-    if eventful.any():
-        resting[acting] = ~np.logical_or.reduceat(eventful, first[:-1][acting])
-    return resting
-
-
-def _traps(mdp: MDP, weights: Floats | None) -> tuple[Flags, np.ndarray]:
-    """Return which states can be reached and lie in a class that is never left; and the classes."""
+def _graph(mdp: MDP, weights: Floats | None) -> tuple[Any, Flags]:
+    """Return the moves that a policy may make, and which states they reach from the start."""
     from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order, connected_components
+    from scipy.sparse.csgraph import breadth_first_order
 
     rows, n = mdp.rows, len(mdp.states)
     pairs = rows.outcome_pairs()
@@ -40,17 +24,37 @@ def _traps(mdp: MDP, weights: Floats | None) -> tuple[Flags, np.ndarray]:
     tails = np.append(rows.pair_states()[pairs][used], np.full(len(starts), n))
     heads = np.append(rows.successors[used].astype(np.int64), starts)
     graph = csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(n + 1, n + 1))
-    _, classes = connected_components(graph, connection="strong")
-    is_left = np.zeros(n + 1, bool)
-    is_left[classes[tails][classes[tails] != classes[heads]]] = True
     reached = np.zeros(n + 1, bool)
     reached[breadth_first_order(graph, n, return_predecessors=False)] = True
-    return (reached & ~is_left[classes])[:n] & ~mdp.is_terminal, classes[:n]
+    return graph[:n, :n], reached[:n]
+
+
+def _traps(mdp: MDP, weights: Floats | None) -> tuple[Flags, np.ndarray]:
+    """Return which states can be reached and lie in a class that is never left; and the classes."""
+    from scipy.sparse.csgraph import connected_components
+
+    graph, reached = _graph(mdp, weights)
+    _, classes = connected_components(graph, connection="strong")
+    tails, heads = (classes[ends] for ends in graph.nonzero())
+    return reached & ~np.isin(classes, tails[tails != heads]) & ~mdp.is_terminal, classes
+
+
+def check_no_dead_end(mdp: MDP, weights: Floats | None = None, anywhere: bool = False) -> None:
+    """Raise if a run can meet a reward of −inf, from which no estimate recovers."""
+    dead = mdp.is_dead_end
+    if dead.any() and not anywhere:
+        dead = dead & _graph(mdp, weights)[1]
+    if dead.any():
+        raise ModelError(
+            f"State {mdp.states[int(dead.argmax())]!r} is a dead end, worth {-mdp.sign * np.inf}, "
+            "and a learner can only average finite rewards. Make it a terminal state with a large "
+            "finite penalty, or use solve."
+        )
 
 
 def check_episodes_end(mdp: MDP, weights: Floats | None) -> None:
     """Raise if an episode can go on for ever, whatever is done or under a policy's weights."""
-    resting = resting_states(mdp)
+    resting = resting_states(mdp) | mdp.is_dead_end
     if not (mdp.is_terminal | resting).any():
         cause = "This process has no terminal state"
     elif (trapped := np.flatnonzero(_traps(mdp, weights)[0] & ~resting)).size:

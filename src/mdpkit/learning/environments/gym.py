@@ -1,19 +1,21 @@
 """Gymnasium environments."""
 
-import math
 from array import array
-from itertools import product
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mdpkit.errors import Error, ModelError
+from mdpkit.formats.gymnasium import spaces
+from mdpkit.formats.gymnasium.reader import from_gymnasium
 from mdpkit.learning.environments.interpreted import InterpretedWorld, Translator
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.environments.world import CUT, ENDED, GOING
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
+from mdpkit.models.observations import as_label
 from mdpkit.models.rows import frozen
 from mdpkit.runtime.randomness import seed_sequence
 
@@ -21,41 +23,15 @@ from mdpkit.runtime.randomness import seed_sequence
 MOST_LISTED = 200_000
 
 
-def _parts(space: Any) -> list[Any] | None:
-    """Return the spaces of a product's coordinates, or None if this is no product."""
-    from gymnasium import spaces
-
-    if isinstance(space, spaces.Tuple):
-        return list(space.spaces)
-    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
-        return [spaces.Discrete(n, start=s) for n, s in zip(space.nvec, space.start, strict=True)]
-    if isinstance(space, spaces.MultiBinary) and len(space.shape) == 1:
-        return [spaces.Discrete(2)] * space.shape[0]
-    return None
+def listed(space: Any, kind: str) -> Labels | None:
+    """Return the members of a space, unless it is not discrete or they are too many."""
+    count = spaces.count(space)
+    return Labels(spaces.members(space), kind) if count and count <= MOST_LISTED else None
 
 
-def _count(space: Any) -> float:
-    """Return how many members a space has, or inf unless it is discrete."""
-    from gymnasium.spaces import Discrete
-
-    if (parts := _parts(space)) is not None:
-        return math.prod(_count(part) for part in parts)
-    return float(space.n) if isinstance(space, Discrete) else math.inf
-
-
-def _members(space: Any) -> Any:
-    if (parts := _parts(space)) is not None:
-        return tuple(product(*map(_members, parts)))
-    return range(int(space.start), int(space.start + space.n))
-
-
-def hashable(observation: Any) -> Any:
-    """Return a discrete observation as Python numbers and tuples."""
-    if isinstance(observation, np.ndarray | np.generic):
-        observation = observation.tolist()
-    if isinstance(observation, list | tuple):
-        return tuple(map(hashable, observation))
-    return observation
+def first_seed(seed: int) -> int:
+    """Return what a run's seed becomes for the environment's first reset."""
+    return int(seed_sequence(seed, 1).generate_state(1, np.uint64)[0])
 
 
 def gymnasium_task(env: Any, discount: float) -> Task:
@@ -63,7 +39,7 @@ def gymnasium_task(env: Any, discount: float) -> Task:
     from gymnasium.spaces import Box
 
     seen, states, bounds = env.observation_space, None, None
-    if _count(env.action_space) > MOST_LISTED:
+    if (actions := listed(env.action_space, "action")) is None:
         raise ModelError(
             f"The actions must be a discrete space of at most {MOST_LISTED:,} members, not "
             f"{env.action_space}. Wrap the environment in an ActionWrapper that offers a few."
@@ -72,25 +48,14 @@ def gymnasium_task(env: Any, discount: float) -> Task:
         bounds = np.stack([seen.low.ravel(), seen.high.ravel()], 1).astype(float)
         # The largest float32 is a common way to write "unbounded".
         bounds = frozen(np.where(np.abs(bounds) < 1e37, bounds, np.copysign(np.inf, bounds)), float)
-    elif _count(seen) <= MOST_LISTED:
-        states = Labels(_members(seen))
-    elif _count(seen) == math.inf:
+    elif spaces.count(seen) is None:
         raise ModelError(
             f"The observations must be discrete or a Box, not {seen}. "
             "Wrap the environment in gymnasium.wrappers.FlattenObservation."
         )
-    actions = Labels(_members(env.action_space), "action")
-    return Task(env, GymWorld, discount, states, actions, bounds)
-
-
-def published_model(task: Task) -> MDP | None:
-    """Return the model in the environment's own table, if it has one that can be trusted."""
-    from mdpkit.formats.gymnasium.reader import from_gymnasium
-
-    try:
-        return from_gymnasium(task.source, discount=task.discount)
-    except Error:
-        return None
+    else:
+        states = listed(seen, "state")
+    return Task(env, GymWorld, discount, states, actions, bounds, reads_masks=True)
 
 
 class _Stepper(Translator):
@@ -99,36 +64,45 @@ class _Stepper(Translator):
     def __init__(self, task: Task, space: Space, seed: int) -> None:
         super().__init__(space)
         self.env, self.core = task.source, task.source.unwrapped
-        self.seed = int(seed_sequence(seed, 1).generate_state(1, np.uint64)[0])
-        self.actions = list(task.actions)
-        if (dtype := self.env.action_space.dtype) is not None and _parts(self.env.action_space):
-            self.actions = [np.array(action, dtype) for action in self.actions]
+        self.seed = first_seed(seed)
+        self.actions = [spaces.member(self.env.action_space, label) for label in task.actions]
+        self.masks = spaces.Masks(self.env.action_space) if task.reads_masks else None
+        self.everything, self.has_masked = np.ones(len(self.actions), bool), False
         self.taken = array("B" if len(self.actions) < 256 else "I")
         self.episodes, self.first_bits = 0, None
 
     def locate(self, seen: Any, ended: bool) -> int:
-        return self.space.locate(hashable(seen), ended)
+        return self.space.locate(as_label(seen), ended)
+
+    def arrive(self, seen: Any, info: Any, ended: bool) -> int:
+        place = self.place(seen, ended)
+        if self.masks and not ended:
+            allowed = self.masks.read(seen, info)
+            if allowed is not None or self.has_masked:
+                self.has_masked = True
+                self.space.restrict(place, self.everything if allowed is None else allowed)
+        return place
 
     def reset(self) -> int:
         if self.episodes:
             self.first_bits = self.core.np_random.bit_generator.state
         del self.taken[:]
-        seen = self.env.reset(seed=None if self.episodes else self.seed)[0]
+        seen, info = self.env.reset(seed=None if self.episodes else self.seed)
         self.episodes += 1
-        return self.place(seen, False)
+        return self.arrive(seen, info, False)
 
     def step(self, place: int, action: int) -> tuple[int, float, int]:
-        seen, reward, ended, cut, _ = self.env.step(self.actions[action])
+        seen, reward, ended, cut, info = self.env.step(self.actions[action])
         self.taken.append(action)
         status = ENDED if ended else CUT if cut else GOING
-        return self.place(seen, ended), self.reward(reward), status
+        return self.arrive(seen, info, ended), self.reward(reward), status
 
     def checkpoint(self) -> Any:
         return {
             "episodes": self.episodes,
             "bits": self.first_bits,
             "taken": self.taken.tolist(),
-            "seen": hashable(self.latest),
+            "seen": as_label(self.latest),
         }
 
     def restore(self, checkpoint: Any) -> None:
@@ -141,7 +115,7 @@ class _Stepper(Translator):
         for action in checkpoint["taken"]:
             self.step(0, action)
         self.episodes = checkpoint["episodes"]
-        if hashable(self.latest) != hashable(checkpoint["seen"]):
+        if as_label(self.latest) != as_label(checkpoint["seen"]):
             raise ModelError(
                 "The run cannot be resumed: replaying its last episode led to another state. The "
                 "environment differs, or draws random numbers from outside its np_random."
@@ -156,3 +130,17 @@ class GymWorld(InterpretedWorld):
     @staticmethod
     def example(task: Task) -> Any:
         return task.source.reset(seed=0)[0]
+
+    @staticmethod
+    def published_model(task: Task) -> MDP | None:
+        try:
+            return from_gymnasium(task.source, discount=task.discount)
+        except Error:
+            return None
+
+    @staticmethod
+    def tabular(task: Task) -> Task:
+        seen = task.source.observation_space
+        if task.bounds is None or spaces.count(seen) is None:
+            return task
+        return replace(task, states=listed(seen, "state"), bounds=None)

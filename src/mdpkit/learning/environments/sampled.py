@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.learning.environments.endings import resting_states
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.environments.world import ENDED, GOING, World
+from mdpkit.learning.storage import keys
 from mdpkit.models.mdp import MDP
+from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Floats, Ints, frozen
 from mdpkit.models.simulator import start_weights
 from mdpkit.runtime.randomness import Random
@@ -80,12 +81,16 @@ def _tables_of(mdp: MDP) -> dict[str, Any]:
             rewards = np.repeat(rows.rewards, np.diff(rows.first_outcome))
         if mdp.final_values.any():
             rewards = rewards + mdp.discount * mdp.final_values[rows.successors]
+        if (dead := mdp.is_dead_end).any():
+            paid_later = dead[rows.successors] & (mdp.discount > 0)
+            in_dead_end = np.isinf(rows.rewards)[rows.outcome_pairs()]
+            rewards = np.where(paid_later | in_dead_end, -np.inf, rewards)
         starts = np.flatnonzero(weights)
         chances = weights[starts] / weights.sum()
         slots, width = _alias_table(
             rows.first_outcome, rows.probabilities, rows.successors, rewards
         )
-        resting = resting_states(mdp)
+        resting = resting_states(mdp) | dead
         _tables[mdp] = {
             "resting": frozen(resting if resting.any() else resting[:0], bool),
             "first_outcome": rows.first_outcome,
@@ -100,7 +105,10 @@ class SampledWorld(World):
     """An `MDP` as an environment. A final value is paid, discounted, with the last reward.
 
     An episode also ends in a state that is never left and pays nothing, where a run would be stuck.
+    So it does in a dead end, whose final value is −inf.
     """
+
+    saved_keys = keys("random")
 
     def __init__(self, task: Task, space: Space, seed: int) -> None:
         super().__init__(space=space, random=Random(seed, 1), **_tables_of(task.source))

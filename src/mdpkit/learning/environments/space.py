@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from mdpkit.compiling.fields import Fixed
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
+from mdpkit.formats.gymnasium.spaces import two_masks
 from mdpkit.learning.environments.task import Task, action_codes
+from mdpkit.learning.storage import enlarge, keys
 from mdpkit.models.labels import Labels, name_some, plain
+from mdpkit.models.rows import Flags
 
 #: A simulator whose states are not listed may produce this many different ones.
 MOST_FOUND = 20_000_000
@@ -20,15 +23,6 @@ MOST_ENDINGS = 100_000
 WIDEST_UNROLLED = 8
 
 
-def enlarge(owner: Struct, name: str, length: int) -> None:
-    """Lengthen an array field with zeros."""
-    old = getattr(owner, name)
-    if len(old) < length:
-        new = np.zeros((length, *old.shape[1:]), old.dtype)
-        new[: len(old)] = old
-        setattr(owner, name, new)
-
-
 class Space(Struct):
     """Numbers the states, lists their actions and counts visits.
 
@@ -36,6 +30,9 @@ class Space(Struct):
     *listed* beforehand, *found* as they occur, or *anonymous*: every state then has place 0, and
     is told apart only by `observation`. A state that is met only as the end of an episode has a
     negative place.
+
+    Where an environment masks actions, a state keeps a pair for every action. Rules count only the
+    available ones, and `position` finds those among all.
     """
 
     n_states: int
@@ -62,6 +59,9 @@ class Space(Struct):
             width=Fixed(task.width if task.width <= WIDEST_UNROLLED else 0),
             pair_actions=actions,
             visits=np.zeros(len(actions), np.int64),
+            masked=Fixed(task.reads_masks),
+            skips=np.zeros(len(actions) * task.reads_masks, np.int32),
+            n_barred=np.zeros((len(first) - 1) * task.reads_masks, np.int32),
             has_observation=Fixed(dimensions > 0),
             observation=np.zeros(dimensions),
             low=np.maximum(low, -1e300),
@@ -79,17 +79,33 @@ class Space(Struct):
         self._codes = {label: code for code, label in enumerate(labels)}
         self._growing: list[tuple[Struct, str, bool]] = []
         self.follow(self, "pair_actions", "visits")
+        self.saved_keys = keys("visits", "observation")
+        if task.reads_masks:
+            self._masks: dict[int, Flags] = {}
+            self.follow(self, "skips")
+            self.follow(self, "n_barred", per_pair=False)
+            self.saved_keys |= keys("skips", "n_barred")
 
     def first(self, place: int) -> int:
         """Return the number of a state's first pair."""
         return place * self.width if self.width else self.first_pair[place]
 
     def n_actions(self, place: int) -> int:
-        return self.width if self.width else self.first_pair[place + 1] - self.first_pair[place]
+        """Return how many actions are available in a state."""
+        count = self.width if self.width else self.first_pair[place + 1] - self.first_pair[place]
+        return count - self.n_barred[place] if self.masked else count
 
-    def visit(self, place: int, action: int) -> int:
+    def position(self, place: int, action: int) -> int:
+        """Return where one of a state's available actions stands among all its pairs."""
+        return action + self.skips[self.first(place) + action] if self.masked else action
+
+    def pair(self, place: int, action: int) -> int:
+        """Return the pair of one of a state's available actions."""
+        return self.first(place) + self.position(place, action)
+
+    def visit(self, place: int, position: int) -> int:
         """Count a visit, and return how many there have been."""
-        pair = self.first(place) + action
+        pair = self.first(place) + position
         self.visits[pair] += 1
         return self.visits[pair]
 
@@ -136,9 +152,44 @@ class Space(Struct):
         """Return the positions of a state's pairs."""
         return slice(*self.first_pair[place : place + 2].tolist())
 
-    def actions(self, place: int) -> list[Any]:
-        """Return the labels of a state's actions."""
-        return [self.action_labels[k] for k in self.pair_actions[self.pairs(place)].tolist()]
+    def positions(self, place: int) -> Any:
+        """Return the `position` of each available action, as an index into a state's pairs."""
+        if not (self.masked and (barred := self.n_barred[place])):
+            return slice(None)
+        skips = self.skips[self.pairs(place)][:-barred]
+        return np.arange(len(skips)) + skips
+
+    def actions(self, place: int, masked: bool = True) -> list[Any]:
+        """Return the labels of a state's available actions, or of all its pairs."""
+        codes = self.pair_actions[self.pairs(place)]
+        codes = codes[self.positions(place)] if masked else codes
+        return [self.action_labels[k] for k in codes.tolist()]
+
+    def action_at(self, place: int, position: int) -> Any:
+        """Return the label of one of a state's pairs."""
+        return self.action_labels[self.pair_actions[self.first_pair[place] + position]]
+
+    def available(self) -> Flags:
+        """Return, for each pair, whether no mask has barred it."""
+        flags = np.ones(self.n_pairs, bool)
+        for place in np.flatnonzero(self.n_barred[: self.n_states]).tolist():
+            own = flags[self.pairs(place)]
+            own[:] = False
+            own[self.positions(place)] = True
+        return flags
+
+    def restrict(self, place: int, allowed: Flags) -> None:
+        """Note which actions a state's mask allows. Only anonymous states may change theirs."""
+        if (known := self._masks.get(place)) is allowed:
+            return
+        positions, skips = np.flatnonzero(allowed), self.skips[self.pairs(place)]
+        if not self.anonymous and (known is not None or self.n_barred[place]):
+            before = np.arange(len(skips))[self.positions(place)]
+            if not np.array_equal(before, positions):
+                raise self.fault(two_masks(self.label(place)))
+        skips[:], self.n_barred[place] = 0, len(allowed) - len(positions)
+        skips[: len(positions)] = positions - np.arange(len(positions))
+        self._masks[place] = allowed
 
     def label(self, place: int) -> Any:
         """Return the state at a place."""

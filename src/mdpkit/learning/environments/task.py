@@ -1,6 +1,5 @@
 """One description for every kind of environment."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import checked_discount
-from mdpkit.models.kinds import wrong_model
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, frozen, offsets
-from mdpkit.models.simulator import Simulator
 
 #: Listed states may have this many state-action pairs: 8 GB for the values alone.
 MOST_PAIRS = 10**9
@@ -46,6 +42,8 @@ class Task:
         A (low, high) row for each coordinate, if the states are real vectors.
     sign : float
         −1 for costs, which learners see negated.
+    reads_masks : bool
+        Whether the environment may bar some actions as it goes.
     """
 
     source: Any
@@ -57,6 +55,7 @@ class Task:
     sign: float = 1.0
     time_limit: int | None = None
     mdp: MDP | None = None
+    reads_masks: bool = False
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -94,11 +93,11 @@ class Task:
     @cached_property
     def model(self) -> MDP | None:
         """The true model, if there is one, for scoring and for its layout."""
-        if self.mdp is not None or isinstance(self.source, Simulator):
-            return self.mdp
-        from mdpkit.learning.environments.gym import published_model
+        return self.mdp if self.mdp is not None else self.world.published_model(self)
 
-        return published_model(self)
+    def for_rule(self, rule: Any) -> "Task":
+        """Return the task as a rule sees it: a table takes whole-number vectors as labels."""
+        return self.world.tabular(self) if rule.features is None and rule.has_values else self
 
 
 def action_codes(actions: Callable[[Any], Any], state: Any, known: dict[Any, int]) -> list[int]:
@@ -110,51 +109,3 @@ def action_codes(actions: Callable[[Any], Any], state: Any, known: dict[Any, int
         return [known.setdefault(action, len(known)) for action in dict.fromkeys(listed)]
     except TypeError:
         raise ModelError(f"actions({state!r}) must list hashable actions, not {given!r}.") from None
-
-
-def task_of(env: Any, discount: float | None = None) -> Task:
-    """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env."""
-    if isinstance(env, Task):
-        return env
-    if hasattr(env, "as_simulator"):
-        env = env.as_simulator()
-    gymnasium = sys.modules.get("gymnasium")
-    if gymnasium and isinstance(env, gymnasium.Env):
-        from mdpkit.learning.environments.gym import gymnasium_task
-
-        return gymnasium_task(env, checked_discount(discount))
-    if not isinstance(env, MDP | Simulator):
-        raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
-    if discount is not None and discount != env.discount:
-        env = env.replace(discount=discount)
-    sign = -1.0 if env.minimize else 1.0
-    if isinstance(env, MDP) or env.hides_model:
-        from mdpkit.learning.environments.sampled import SampledWorld
-
-        mdp = env if isinstance(env, MDP) else env.reveal()
-        return Task(
-            mdp,
-            SampledWorld,
-            mdp.discount,
-            mdp.states,
-            mdp.actions,
-            None,
-            sign,
-            env.time_limit,
-            mdp,
-        )
-    from mdpkit.learning.environments.compiled import CompiledWorld, is_compiled
-    from mdpkit.learning.environments.interpreted import InterpretedWorld
-
-    world = CompiledWorld if is_compiled(env) else InterpretedWorld
-    return Task(
-        env,
-        world,
-        env.discount,
-        env.states,
-        env.actions,
-        env.bounds,
-        sign,
-        env.time_limit,
-        env.model,
-    )

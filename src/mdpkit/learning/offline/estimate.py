@@ -8,10 +8,12 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.learning.offline.logs import Observed, read_log
+from mdpkit.models.building.alignment import terminal_states
+from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.tables.table import BLANK, text_of
-from mdpkit.models.labels import name_some
+from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Flags, Ints, frozen
+from mdpkit.models.rows import Flags, Floats, Ints, frozen, offsets
 
 if TYPE_CHECKING:
     import pandas
@@ -99,6 +101,12 @@ def _with_endings(log: Observed, listed: Flags) -> tuple[list[Any], Ints, Flags]
     return states, successor, np.isin(np.arange(len(states)), successor[log.ended])
 
 
+def _means(groups: Ints, rewards: Floats) -> Floats:
+    """Return each group's mean reward, which is exactly 0 where its rewards cancel."""
+    ordered = rewards[np.argsort(groups, kind="stable")]
+    return weighted_means(offsets(np.bincount(groups)), np.ones(len(ordered)), ordered)
+
+
 def estimate(
     log: Any,
     *,
@@ -119,7 +127,8 @@ def estimate(
     ----------
     log : path, data frame, or rows
         A row for each step. A table has the columns state, action, reward (or cost) and next state,
-        and may have one called ended, terminated or done. Rows are
+        and may have one called ended, terminated or done. A step that is marked in a column called
+        truncated or timeout was only cut short, whatever done says. Rows are
         ``(state, action, reward, next_state)`` or ``(state, action, reward, next_state, ended)``.
     discount, terminal, start, minimize
         See `MDP`.
@@ -127,7 +136,7 @@ def estimate(
         What to do about states that are entered and never left, and not known to be terminal:
         raise an error that lists them; make them terminal; or drop the steps that lead to them.
     columns, decimal, sheet
-        As for `load`; `columns` may also name the ``"ended"`` column.
+        As for `load`; `columns` may also name the ``"ended"`` and ``"truncated"`` columns.
 
     Examples
     --------
@@ -139,9 +148,8 @@ def estimate(
     if never_left not in ("error", "terminal", "drop"):
         raise ModelError(f'never_left must be "error", "terminal" or "drop", not {never_left!r}.')
     seen = read_log(log, columns, **layout)
-    if isinstance(terminal, str) or not isinstance(terminal, Iterable | None):
-        terminal = [terminal]
-    given = terminal if isinstance(terminal, Mapping) else dict.fromkeys(terminal or (), 0.0)
+    terminal = terminal_states(Labels(seen.states), () if terminal is None else terminal)
+    given = terminal if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
     finals = {as_logged(state, seen.states): value for state, value in given.items()}
     listed = np.array([state in finals for state in seen.states])
     keep = ~listed[seen.state]
@@ -177,7 +185,7 @@ def estimate(
     keys, outcome = np.unique(pair * len(order) + place[successor[keep]], return_inverse=True)
     counts, (owner, target) = np.bincount(outcome), np.divmod(keys, len(order))
     chances = counts / np.bincount(pair)[owner]
-    rewards = np.bincount(outcome, seen.reward[keep]) / counts
+    rewards = _means(outcome, seen.reward[keep])
     mdp = MDP.from_outcomes(
         labels,
         seen.actions,
@@ -187,6 +195,8 @@ def estimate(
         start=as_logged(start, labels) if isinstance(start, str | int | tuple) else start,
         terminal=dict.fromkeys(labels[int(acts.sum()) :], 0.0) | finals,
     )
-    return EstimatedMDP(
-        *mdp.parts(), outcome_counts=frozen(counts, np.int64), never_left=tuple(unknown)
-    )
+    # Frequencies are rounded, so whether a pair's rewards cancel is told from the log itself.
+    expected = np.where(_means(pair, seen.reward[keep]) == 0, 0.0, mdp.rows.rewards)
+    rows = mdp.rows._replace(rewards=frozen(expected, float))
+    parts = mdp.parts()._replace(rows=rows, unused_columns=seen.unused_columns)
+    return EstimatedMDP(*parts, outcome_counts=frozen(counts, np.int64), never_left=tuple(unknown))

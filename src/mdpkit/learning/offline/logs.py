@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.environments.gym import hashable
+from mdpkit.formats.registry import format_of, is_table
 from mdpkit.models.building.from_frame import is_frame, table_of_frame
 from mdpkit.models.building.from_outcomes import name_rows
 from mdpkit.models.building.misspellings import lookalikes
@@ -17,10 +17,19 @@ from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, table_of_columns, text_of
 from mdpkit.models.building.validation import raise_faults
+from mdpkit.models.observations import as_label
 from mdpkit.models.rows import Flags, Floats, Ints
 
-#: Headings of the column that says whether an episode ended, the surest first.
-_ENDINGS = ("ended", "terminated", "terminal", "isterminal", "done", "isdone")
+#: Headings that say that the process ended; that an episode is over, for whatever reason; and
+#: that it was cut short.
+_TERMINATED = ("terminated", "terminal", "terminals", "isterminal", "termination", "terminations")
+_DONE = ("ended", "done", "dones", "isdone")
+_TRUNCATED = (
+    *("truncated", "truncation", "truncations", "istruncated"),
+    *("timelimittruncated", "timeout", "timeouts"),
+)
+#: The options that say how a table is laid out.
+_LAYOUT = ("decimal", "sheet")
 _COUNTS = ("count", "counts", "frequency", "probability", "prob", "weight")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ROLES = ("state", "action", "reward", "next state")
@@ -37,6 +46,7 @@ class Observed(NamedTuple):
     successor: Ints
     ended: Flags
     is_cost: bool
+    unused_columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -56,10 +66,26 @@ def _heading(headings: list[Any], keys: tuple[str, ...]) -> Any:
     return next((known[key] for key in keys if key in known), None)
 
 
-def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> tuple[Table, Table | None]:
-    """Return the transitions, and the same again with the column of endings as the actions."""
-    from mdpkit.formats.registry import format_of, is_table
+class _Columns(NamedTuple):
+    """A log's transitions, and for each step whether the process ended."""
 
+    table: Table
+    ended: Flags
+    unused: tuple[str, ...] = ()
+
+
+def _truths(flags: Table, question: str) -> Flags:
+    """Read a column of true and false, which `flags` holds in the place of the actions."""
+    truths, codes = [_TRUTH.get(text_of(x).lower()) for x in flags.actions], flags.codes["action"]
+    raise_faults(
+        f"{flags.at(row)}: {flags.label('action', row)!r} does not say whether the episode "
+        f"{question}. Write true or false, or 1 or 0."
+        for row in np.flatnonzero(np.array([x is None for x in [*truths, False]])[codes])
+    )
+    return np.array([*truths, False], bool)[codes]
+
+
+def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
     def read(shape: Shape) -> Table:
         if is_frame(log):
             return table_of_frame(log, shape, **layout)
@@ -68,7 +94,7 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> tuple[Table
         return format_of(log).read_table(log, shape, **layout)
 
     named = dict(columns or {})
-    endings = named.pop("ended", None)
+    over, cut = named.pop("ended", None), named.pop("truncated", None)
     text = "A log has a row per step, with the columns state, action, reward (or cost), next state."
     shape = _LogShape(_ROLES, ("cost",), text)
     table = read(shape.naming(named))
@@ -77,11 +103,20 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> tuple[Table
             f"{table.name} has a column {heading!r}, so its rows seem to be totals, not single "
             "steps. Read it with load(..., normalize=True), or remove the column."
         )
-    endings = _heading(shape.seen, _ENDINGS) if endings is None else endings
-    return table, None if endings is None else read(shape.naming(named | {"action": endings}))
+    spare = list(shape.seen)
+    over = _heading(spare, _TERMINATED + _DONE) if over is None else over
+    cut = _heading(spare, _TRUNCATED) if cut is None else cut
+    ended = np.zeros(len(table.codes["state"]), bool)
+    if over is not None:
+        ended = _truths(read(shape.naming(named | {"action": over})), "ended")
+    if cut is not None:
+        was_cut = _truths(read(shape.naming(named | {"action": cut})), "was cut short")
+        # A step may both terminate and be truncated. "done" only says that it did either.
+        ended = ended if _heading([over], _TERMINATED) else ended & ~was_cut
+    return _Columns(table, ended, tuple(str(name) for name in spare if name not in (over, cut)))
 
 
-def _from_rows(log: Any) -> tuple[Table, Table | None]:
+def _from_rows(log: Any) -> _Columns:
     try:
         rows = list(log)
     except TypeError:
@@ -91,8 +126,8 @@ def _from_rows(log: Any) -> tuple[Table, Table | None]:
             raise ModelError(
                 f"row {k + 1}: expected (state, action, reward, next_state[, ended]), not {row!r}."
             )
-    cells = {role: [hashable(row[k]) for row in rows] for k, role in enumerate(_ROLES)}
-    endings = cells | {"action": [hashable(row[4]) if len(row) > 4 else False for row in rows]}
+    cells = {role: [as_label(row[k]) for row in rows] for k, role in enumerate(_ROLES)}
+    endings = cells | {"action": [as_label(row[4]) if len(row) > 4 else False for row in rows]}
     headings = dict(zip(_ROLES, _ROLES, strict=True))
     table, flags = (
         table_of_columns("the log", headings, columns, name_rows, ".").tidied(
@@ -100,7 +135,7 @@ def _from_rows(log: Any) -> tuple[Table, Table | None]:
         )
         for columns in (cells, endings)
     )
-    return table, flags
+    return _Columns(table, _truths(flags, "ended"))
 
 
 def _respellings(table: Table) -> Iterator[str]:
@@ -118,21 +153,24 @@ def _respellings(table: Table) -> Iterator[str]:
 
 def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) -> Observed:
     """Read and check a log; see `estimate`."""
-    is_columns = is_frame(log) or isinstance(log, str | os.PathLike)
-    table, flags = _from_columns(log, columns, layout) if is_columns else _from_rows(log)
+    is_file = isinstance(log, str | os.PathLike)
+    for name in layout:
+        if name not in _LAYOUT:
+            raise ModelError(
+                f"There is no keyword {name!r}." + " Did you mean minimize?" * (name == "minimise")
+            )
+        if not is_file and (name != "decimal" or not is_frame(log)):
+            raise ModelError(f"{name}= does not apply to a log that is a {type(log).__name__}.")
+    if is_file or is_frame(log):
+        table, ended, unused = _from_columns(log, columns, layout)
+    elif columns:
+        raise ModelError("columns= names the headings of a table, and these rows have none.")
+    else:
+        table, ended, unused = _from_rows(log)
     role = "cost" if "cost" in table.numbers else "reward"
     state, action, successor = (table.codes[r] for r in ("state", "action", "next state"))
-    reward, ended = table.numbers[role], np.zeros(len(state), bool)
+    reward = table.numbers[role]
     used = (state != BLANK) | (action != BLANK) | (successor != BLANK) | ~np.isnan(reward)
-    if flags is not None:
-        truths = [_TRUTH.get(text_of(label).lower()) for label in flags.actions]
-        codes = flags.codes["action"]
-        raise_faults(
-            f"{flags.at(row)}: {flags.label('action', row)!r} does not say whether the episode "
-            "ended. Write true or false, or 1 or 0."
-            for row in np.flatnonzero(np.array([x is None for x in [*truths, False]])[codes])
-        )
-        ended = np.array([*truths, False], bool)[codes]
 
     def fault(row: int) -> str:
         if np.isfinite(reward[row]):
@@ -143,7 +181,7 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
 
     blank = (state == BLANK) | (action == BLANK) | ((successor == BLANK) & ~ended)
     raise_faults(map(fault, np.flatnonzero(used & (blank | ~np.isfinite(reward))).tolist()))
-    if isinstance(log, str | os.PathLike):
+    if is_file:
         raise_faults(_respellings(table))
     if not used.any():
         raise ModelError(f"There are no transitions in {table.name}.")
@@ -151,4 +189,4 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
         column[used].astype(np.int64) for column in (state, action, successor)
     )
     steps = state, action, reward[used], successor, ended[used]
-    return Observed(list(table.states), list(table.actions), *steps, role == "cost")
+    return Observed(list(table.states), list(table.actions), *steps, role == "cost", unused)

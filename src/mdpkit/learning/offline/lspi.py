@@ -8,10 +8,11 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.learning.engine.session import Plan, Session
-from mdpkit.learning.environments.task import Task, task_of
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.environments.kinds import task_of
+from mdpkit.learning.environments.task import Task
 from mdpkit.learning.offline.estimate import as_logged, refuse_never_left
 from mdpkit.learning.offline.logs import Observed, read_log
+from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.rules.lstd import solve_ridged
 from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.learning.runs.reader import Reader
@@ -19,6 +20,7 @@ from mdpkit.learning.values.features.aggregation import Aggregation
 from mdpkit.learning.values.features.base import as_points
 from mdpkit.learning.values.features.custom import Features
 from mdpkit.learning.values.linear import feature_map
+from mdpkit.models.building.alignment import is_labelled
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import real, whole
@@ -42,6 +44,11 @@ class Fit(Estimates):
     iterations: int
     converged: bool
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, which `json` can write."""
+        facts = {"iterations": self.iterations, "converged": self.converged}
+        return facts | super().to_dict()
+
     def __repr__(self) -> str:
         end = "the policy is stable" if self.converged else "the policy was still changing"
         return (
@@ -58,7 +65,9 @@ def _task_of_log(log: Observed, features: Any, discount: Any, minimize: bool) ->
     """Describe the environment as far as the log shows it."""
     options: dict[str, Any] = {"discount": discount, "minimize": minimize or log.is_cost}
     if isinstance(features, Features) and not callable(features.source):
-        options["states"] = [as_logged(k, log.states) for k in range(features.source.shape[0])]
+        rows = features.source
+        labels = rows.index if is_labelled(rows) else range(rows.shape[0])
+        options["states"] = [as_logged(label, log.states) for label in labels]
     elif features is None or (
         isinstance(features, Aggregation) and not isinstance(features.groups, int)
     ):
@@ -182,6 +191,10 @@ def lspi(
         if env is not None
         else _task_of_log(seen, features, discount, minimize)
     )
+    if (minimize or seen.is_cost) and task.sign > 0:
+        raise ModelError("The log holds costs, and env pays rewards. Make the two agree.")
+    if features is None:
+        task = task.world.tabular(task)
     if features is None and task.states is None:
         raise ModelError("This environment does not list its states, so lspi needs features.")
     basis = Features(eye_array(len(task.states or ()))) if features is None else features

@@ -7,11 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mdpkit.compiling.structs import Struct
-from mdpkit.learning.learner import PREFERENCES, Rule, Step
+from mdpkit.learning.rules.learner import PREFERENCES, Rule, Step
+from mdpkit.learning.rules.settings import Running, number, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, number, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
+
+
+class _Crowd(Struct):
+    saved_keys = keys("weights", "excess")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +55,12 @@ class CrossEntropy(Rule):
     learns: ClassVar[str] = PREFERENCES
     needs_episodes: ClassVar[bool] = True
     sums_rewards: ClassVar[bool] = False
+    saved_keys = keys("candidate", "crowd", "drawn", "scores", "factor")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         size = len(q.weights)
         # The variance is held less 1, since a newly found state starts with zeros.
-        crowd = Struct(weights=np.zeros((size, self.population)), excess=np.zeros(size))
+        crowd = _Crowd(weights=np.zeros((size, self.population)), excess=np.zeros(size))
         q.follow(crowd, "weights", "excess")
         return {
             "candidate": q.like(),

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mdpkit.compiling.structs import Struct, in_python
-from mdpkit.learning.learner import Learner, Step
+from mdpkit.learning.rules.learner import Learner, Step
+from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -46,6 +47,7 @@ class DifferentialQLearning(Learner):
 
     sums_rewards: ClassVar[bool] = False
     averages_rewards: ClassVar[bool] = True
+    saved_keys = keys("gain")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return {"gain": 0.0, "guard": _Guard(space=q.space)}

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mdpkit.learning.learner import Learner, Step
-from mdpkit.learning.settings import Running
+from mdpkit.learning.rules.learner import Learner, Step
+from mdpkit.learning.rules.settings import Running
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -29,6 +30,8 @@ class DoubleQLearning(Learner):
     >>> mk.learn(mdp, mk.DoubleQLearning(step_size=0.5), steps=1).q("s")
     {'go': 2.0}
     """
+
+    saved_keys = keys("heads", "tails")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return {"heads": q.twin(), "tails": q.twin()}

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mdpkit.learning.engine.recording import Log
-from mdpkit.learning.experience import END, Experience
-from mdpkit.learning.learner import Learner, Step
+from mdpkit.learning.rules.counted_model import END, Experience
+from mdpkit.learning.rules.learner import Learner, Step
 from mdpkit.learning.rules.q_learning import QLearning
+from mdpkit.learning.rules.settings import Running, number, python_only, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, number, python_only, rate
+from mdpkit.learning.storage import Log, keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -41,6 +41,7 @@ class DynaQ(Learner):
 
     needs_table: ClassVar[bool] = True
     error = QLearning.error
+    saved_keys = keys("model", "states", "actions")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         model, discount = Experience(q.space, self.forgets), q.space.task.discount

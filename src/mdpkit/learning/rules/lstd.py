@@ -8,10 +8,11 @@ import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
-from mdpkit.learning.learner import Step
+from mdpkit.learning.rules.learner import Step
 from mdpkit.learning.rules.prediction import Predictor
+from mdpkit.learning.rules.settings import Running, number, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, number, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
 from mdpkit.models.rows import Floats
@@ -31,6 +32,8 @@ def solve_ridged(matrix: Floats, vector: Floats, ridge: float) -> np.ndarray:
 
 
 class _System(Struct):
+    saved_keys = keys("matrix", "vector")
+
     @in_python
     def solve(self) -> None:
         # Features that have not occurred keep their initial weights.
@@ -66,6 +69,8 @@ class LSTD(Predictor):
 
     trace_decay: Schedule = rate(0.0)
     ridge: float = number(1e-9, 0, math.inf)
+
+    saved_keys = keys("system", "trace")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         if q.space.finding:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mdpkit.learning.history import History
-from mdpkit.learning.learner import Learner, Rule, Step
+from mdpkit.learning.rules.episode_history import History
+from mdpkit.learning.rules.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
+from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import ByVisits, Schedule
-from mdpkit.learning.settings import Running, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values, table
 from mdpkit.runtime.randomness import Random
 
@@ -20,6 +21,7 @@ class _Returns(Rule):
     first_visit: bool = True
 
     needs_episodes: ClassVar[bool] = True
+    saved_keys = keys("seen_in", "count", "mass", "history")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mdpkit.learning.history import History
-from mdpkit.learning.learner import Learner, Step
-from mdpkit.learning.settings import Running, number
+from mdpkit.learning.rules.episode_history import History
+from mdpkit.learning.rules.learner import Learner, Step
+from mdpkit.learning.rules.settings import Running, number
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -32,6 +33,7 @@ class NStepSarsa(Learner):
     n: int = number(4, 1, 100_000)
 
     looks_ahead: ClassVar[bool] = True
+    saved_keys = keys("history")
 
     @property
     def span(self) -> int:

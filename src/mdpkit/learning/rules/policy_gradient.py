@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mdpkit.learning.engine.recording import Log
-from mdpkit.learning.exploration import Softmax
-from mdpkit.learning.history import History
-from mdpkit.learning.learner import PREFERENCES, Rule, Step
+from mdpkit.learning.rules.episode_history import History
+from mdpkit.learning.rules.exploration import Softmax
+from mdpkit.learning.rules.learner import PREFERENCES, Rule, Step
+from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, rate
+from mdpkit.learning.storage import Log, keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
 from mdpkit.runtime.randomness import Random
@@ -37,6 +37,7 @@ class PolicyGradient(Rule):
 
     learns: ClassVar[str] = PREFERENCES
     is_softmax: ClassVar[bool] = True
+    saved_keys = keys("critic")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return {
@@ -96,6 +97,7 @@ class Reinforce(PolicyGradient):
     baseline: bool = True
 
     needs_episodes: ClassVar[bool] = True
+    saved_keys = keys("history")
 
     @property
     def span(self) -> None:
@@ -144,6 +146,8 @@ class ActorCritic(PolicyGradient):
     """
 
     trace_decay: Schedule = rate(0.0)
+
+    saved_keys = keys("trace", "critic_trace")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         memory = super().memory(q, random)

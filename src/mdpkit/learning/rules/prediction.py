@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mdpkit.learning.given import Given
-from mdpkit.learning.learner import STATE_VALUES, Rule, Step
+from mdpkit.learning.rules.given_policy import Given
+from mdpkit.learning.rules.learner import STATE_VALUES, Rule, Step
+from mdpkit.learning.rules.settings import Running, python_only, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, python_only, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import trace_for
 from mdpkit.runtime.randomness import Random
@@ -30,6 +31,7 @@ class Predictor(Rule):
     behavior: Any = python_only()
 
     learns: ClassVar[str] = STATE_VALUES
+    saved_keys = keys("given")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return {"given": Given(q.space, random, self.policy, self.behavior)}
@@ -69,6 +71,8 @@ class TD(Predictor):
     step_size: Schedule = rate(0.1)
     trace_decay: Schedule = rate(0.0)
     replacing: bool = python_only(False)
+
+    saved_keys = keys("trace")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return super().memory(q, random) | {"trace": trace_for(q, self.trace_decay, self.replacing)}

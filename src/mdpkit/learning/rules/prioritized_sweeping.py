@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mdpkit.compiling.structs import Struct
-from mdpkit.learning.experience import END, Experience
-from mdpkit.learning.exploration import EpsilonGreedy, Exploration
-from mdpkit.learning.heap import Queue
-from mdpkit.learning.learner import Rule, Step
-from mdpkit.learning.settings import Running, number, python_only
+from mdpkit.learning.rules.counted_model import END, Experience
+from mdpkit.learning.rules.exploration import EpsilonGreedy, Exploration
+from mdpkit.learning.rules.learner import Rule, Step
+from mdpkit.learning.rules.priority_queue import Queue
+from mdpkit.learning.rules.settings import Running, number, python_only
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.models.settings import real
 from mdpkit.runtime.randomness import Random
@@ -24,6 +25,8 @@ class Sweeper(Struct):
     """
 
     hope: float
+
+    saved_keys = keys("q", "passed_on", "queue", "hope")
 
     def __init__(self, q: Values, model: Experience, k: float, threshold: float) -> None:
         space = q.space
@@ -122,6 +125,7 @@ class PrioritizedSweeping(Rule):
     explore: Exploration = python_only(EpsilonGreedy(0.05))
 
     needs_table: ClassVar[bool] = True
+    saved_keys = keys("model", "plain", "hopeful", "known", "largest_reward", "covered")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from mdpkit.learning.learner import Step
+from mdpkit.learning.rules.learner import Step
+from mdpkit.learning.rules.settings import Running
 from mdpkit.learning.rules.temporal_difference import TemporalDifference
-from mdpkit.learning.settings import Running
 from mdpkit.learning.values.tables import Values
 
 

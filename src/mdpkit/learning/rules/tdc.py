@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mdpkit.learning.learner import Step
+from mdpkit.learning.rules.learner import Step
 from mdpkit.learning.rules.prediction import Predictor
+from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -37,6 +38,8 @@ class TDC(Predictor):
 
     step_size: Schedule = rate(0.01)
     helper_step_size: Schedule = rate(0.1)
+
+    saved_keys = keys("helper")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return super().memory(q, random) | {"helper": q.like()}

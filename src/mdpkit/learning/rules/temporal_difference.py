@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mdpkit.learning.learner import Learner, Step
+from mdpkit.learning.rules.learner import Learner, Step
+from mdpkit.learning.rules.settings import Running, python_only, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, python_only, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import trace_for
 from mdpkit.runtime.randomness import Random
@@ -28,6 +29,8 @@ class TemporalDifference(Learner):
 
     trace_decay: Schedule = rate(0.0)
     replacing: bool = python_only(True)
+
+    saved_keys = keys("trace")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return {"trace": trace_for(q, self.trace_decay, self.replacing)}

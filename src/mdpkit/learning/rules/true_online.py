@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.learner import Learner, Rule, Step
+from mdpkit.learning.rules.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
+from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
 from mdpkit.runtime.randomness import Random
@@ -19,6 +20,8 @@ class _Dutch(Rule):
 
     step_size: Schedule = rate(0.1)
     trace_decay: Schedule = rate(0.9)
+
+    saved_keys = keys("trace", "old")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
         return super().memory(q, random) | {"trace": Trace(q), "old": 0.0}

@@ -11,15 +11,19 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.npz.container import Archive, label_from_json, label_to_json, open_archive
 from mdpkit.learning.engine import checkpoints
 from mdpkit.learning.engine.session import Plan, Session
-from mdpkit.learning.environments.task import Task, task_of
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.environments.kinds import task_of
+from mdpkit.learning.environments.task import Task
+from mdpkit.learning.rules.learner import Rule
+from mdpkit.learning.rules.settings import Settings
 from mdpkit.learning.runs.fingerprint import fingerprint
 from mdpkit.learning.runs.run import Run
+from mdpkit.learning.schedules import ByVisits, Exponential, Linear
+from mdpkit.learning.values.features.base import FeatureMap
 from mdpkit.models.mdp import MDP
 from mdpkit.runtime.files import PathLike
 
-#: The paths of a session's fields are part of the format.
-VERSION = 1
+#: The keys that structs declare (see `storage.keys`) are part of the format.
+VERSION = 2
 
 
 def _settings_to_json(thing: Any) -> Any:
@@ -36,13 +40,20 @@ def _settings_to_json(thing: Any) -> Any:
     return {"class": type(thing).__name__, "settings": settings}
 
 
-def _settings_from_json(data: Any) -> Any:
-    from mdpkit import learning
+def _built_in(*bases: type) -> dict[str, type]:
+    """Return our own public classes of settings by name. A file can make no others."""
+    found = {}
+    for base in bases:
+        if base.__module__.startswith("mdpkit."):
+            found |= {base.__name__: base} | _built_in(*base.__subclasses__())
+    return {name: kind for name, kind in found.items() if not name.startswith("_")}
 
+
+def _settings_from_json(data: Any) -> Any:
     if not isinstance(data, dict):
         return label_from_json(data)
-    kind = getattr(learning, data["class"]) if data.get("class") in learning.__all__ else None
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+    kinds = _built_in(Settings, FeatureMap, Linear, Exponential, ByVisits)
+    if (kind := kinds.get(data.get("class", ""))) is None:
         raise ModelError(
             "This run's learner has functions, policies, tables or a class of your own, which a "
             "file does not hold. Pass the same learner as learner=."
@@ -98,6 +109,7 @@ def pack(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
         "plan": dataclasses.asdict(session.plan),
         "discount": session.task.discount,
         "environment": _outline(session.task),
+        "reads_masks": session.task.reads_masks,
         "numbers": numbers,
         "arrays": list(arrays),
         "found": _state_to_json(tuple(found)),
@@ -105,6 +117,11 @@ def pack(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
         "world": _state_to_json(world),
     }
     return header | {"seal": _seal(header, arrays)}, arrays
+
+
+def _key_of_version_1(path: str) -> str:
+    """Version 1 named each field by the path to it from the loop, and kept constants as well."""
+    return path.replace("world.reset.", "world.") if "." in path else f"loop.{path}"
 
 
 def unpack(archive: Archive, env: Any = None, learner: Rule | None = None) -> Run:
@@ -115,19 +132,26 @@ def unpack(archive: Archive, env: Any = None, learner: Rule | None = None) -> Ru
     arrays = {name: archive.array(name) for name in header["arrays"]}
     if header["seal"] != _seal(header, arrays):
         raise ValueError("its contents have changed since it was saved")
-    task = task_of(env, header["discount"])
-    if header["environment"] != _outline(task):
-        raise ModelError(f"{archive.path} is a run in another environment than this one.")
+    numbers = header["numbers"]
+    if header["version"] == 1:
+        numbers, arrays = (
+            {_key_of_version_1(path): x for path, x in saved.items()} for saved in (numbers, arrays)
+        )
     learner = _settings_from_json(header["learner"]) if learner is None else learner
     if _settings_to_json(learner) != header["learner"]:
         raise ModelError(f"{archive.path} is a run of another learner than {learner}.")
+    task = task_of(env, header["discount"]).for_rule(learner)
+    if header["environment"] != _outline(task):
+        raise ModelError(f"{archive.path} is a run in another environment than this one.")
+    # A run of version 1 took masked actions too, and goes on as it began.
+    task = dataclasses.replace(task, reads_masks=header.get("reads_masks", False))
     session, named = Session(task, learner, Plan(**header["plan"])), None
     if not isinstance(task.source, MDP) and hasattr(example := task.world.example(task), "_fields"):
         named = type(example)
     found: list[Hashable] = [_state_from_json(state, named) for state in header["found"]]
     endings = [_state_from_json(state, named) for state in header["endings"]]
     world = _state_from_json(header["world"], named)
-    checkpoint = checkpoints.Checkpoint(header["numbers"], arrays, found, endings, world)
+    checkpoint = checkpoints.Checkpoint(numbers, arrays, found, endings, world)
     checkpoints.restore(session, checkpoint)
     return Run(session)
 
@@ -144,5 +168,5 @@ def load_run(path: PathLike, env: Any, learner: Rule | None = None) -> Run:
         Needed only if the learner has functions, policies or tables, or is a class of your own.
     """
     with open_archive(path) as archive:
-        archive.expect("Run", VERSION)
+        archive.expect("Run", 1 if archive.header["version"] == 1 else VERSION)
         return unpack(archive, env, learner)

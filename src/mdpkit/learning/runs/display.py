@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from mdpkit.planning.solutions import Tabular
+from mdpkit.results.text import Tabular
 
 
 class Sheet(Tabular):
@@ -30,13 +30,14 @@ class Sheet(Tabular):
         name = "cost" if self.reader.sign < 0 else "value"
         return {name: self.run.values[: len(states)], "action": [text(place) for place in states]}
 
-    def _cells(self, limit: int | None) -> tuple[list[list[str]], list[bool], list[str]]:
-        return super()._cells(limit) if self.mdp.states else ([], [], self.notes())
+    def _table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
+        return super()._table(limit) if self.mdp.states else ({}, [])
 
     def notes(self) -> list[str]:
         curves, noun = self.run.curves(), "cost" if self.reader.sign < 0 else "reward"
         steps = curves["step"][-1] - (curves["step"][-2] if len(curves["step"]) > 1 else 0)
-        line = f"Over the last {steps:,} steps: {noun} {self.run.average_reward:.4g} a step"
+        line = f"Over the last {steps:,} step{'s' * int(steps > 1)}: "
+        line += f"{noun} {self.run.average_reward:.4g} a step"
         if (length := curves["episode_length"][-1]) > 0:
             line += f" and {curves['episode_reward'][-1]:.4g} an episode of {length:,.1f} steps"
         notes = [line]

@@ -1,20 +1,23 @@
 """Learned weights, read as values and a policy in the environment's own labels."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.learning.given import chances, policy_on
-from mdpkit.learning.learner import ACTION_VALUES, PREFERENCES, STATE_VALUES
+from mdpkit.learning.rules.given_policy import policy_on
+from mdpkit.learning.rules.learner import ACTION_VALUES, PREFERENCES, STATE_VALUES
 from mdpkit.learning.runs.reader import Reader
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.actors import chances_of
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.results.data import keys
+from mdpkit.results.plain import plain_data
 
 if TYPE_CHECKING:
     import pandas
@@ -60,6 +63,11 @@ class Estimates:
         return model.layout if model and model.layout and model.states == self.states else None
 
     @property
+    def discount(self) -> float:
+        """γ."""
+        return self._reader.task.discount
+
+    @property
     def minimize(self) -> bool:
         """Whether the rewards are costs."""
         return self._reader.sign < 0
@@ -78,7 +86,7 @@ class Estimates:
     @property
     def is_terminal(self) -> Flags:
         """For each state, whether it is known to be one in which nothing is done."""
-        flags, model = ~self._reader.acting, self._reader.task.model
+        flags, model = ~self._reader.offering, self._reader.task.model
         if model is not None and model.states == self.states:
             flags |= model.is_terminal
         return flags
@@ -96,7 +104,14 @@ class Estimates:
     @cached_property
     def _scores(self) -> Floats:
         """For every pair, the number that the policy prefers to be large."""
-        return self._reader.q.tabulate(self._weights[0])
+        reader = self._reader
+        scores = reader.q.tabulate(self._weights[0])
+        if len(reader.barred) and reader.q.per_action:
+            # A state without any action keeps its scores, so that it still has a largest one.
+            barred = reader.barred[np.repeat(reader.offering, reader.counts)[reader.barred]]
+            scores = scores.copy()
+            scores[barred] = -np.inf
+        return scores
 
     @cached_property
     def values(self) -> Floats:
@@ -110,15 +125,21 @@ class Estimates:
         else:
             values[reader.acting] = reader.largest(self._scores)
         values = np.where(reader.acting, values + reader.potentials, reader.final_values)
-        values[reader.resting] = 0
+        values = np.where(reader.resting, reader.resting_values, values)
         return frozen(reader.sign * values + 0.0, float)
 
     @cached_property
     def q_values(self) -> Floats:
-        """Q for every state and action in turn; for a model, in the order of its rows."""
+        """Q for every state and action in turn; for a model, in the order of its rows.
+
+        An action that a mask bars has −inf.
+        """
         reader = self._need_q()
         potentials = np.repeat(reader.potentials, reader.counts)
-        values = np.where(np.repeat(reader.resting, reader.counts), 0, self._scores + potentials)
+        resting, final = (
+            np.repeat(x, reader.counts) for x in (reader.resting, reader.resting_values)
+        )
+        values = np.where(resting, final, self._scores + potentials)
         return frozen(reader.sign * values + 0.0, float)
 
     @cached_property
@@ -144,7 +165,7 @@ class Estimates:
         """A `Policy` for a model, a mapping for other states, and a function for observations."""
         reader, source = self._reader, self._reader.task.source
         if not isinstance(source, MDP):
-            return self._entry if reader.space.anonymous else _LazyPolicy(self)
+            return _ObservationPolicy(self) if reader.space.anonymous else _LazyPolicy(self)
         if reader.learns == STATE_VALUES:
             return policy_on(source, reader.rule.policy)
         if reader.rule.is_softmax:
@@ -158,6 +179,28 @@ class Estimates:
         actions = pandas.Series([self.action(state) for state in self.states], dtype=object)
         states = self.states.take(np.arange(len(actions)))
         return pandas.DataFrame({"state": states, "value": self.values, "action": actions})
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return `to_policy_frame`; or, where states have no list, a row of weights per feature."""
+        import pandas
+
+        if self.has_states:
+            return self.to_policy_frame()
+        weights = self.weights
+        names = ["weight"] if weights.ndim == 1 else self._reader.space.action_labels
+        frame = pandas.DataFrame(weights, columns=list(map(str, names)))
+        return frame.rename_axis("feature").reset_index()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, which `json` can write: the values, the policy and any weights."""
+        facts: dict[str, Any] = {"minimize": self.minimize}
+        if self.has_states:
+            names = keys(self.states)
+            facts["values"] = dict(zip(names, self.values.tolist(), strict=True))
+            facts["policy"] = dict(zip(names, map(self.policy.get, self.states), strict=True))
+        if self._reader.rule.features is not None:
+            facts["weights"] = self.weights
+        return plain_data(facts)
 
     def knows(self, state: Any) -> bool:
         """Whether there is an estimate for a state."""
@@ -189,7 +232,8 @@ class Estimates:
             values = reader.sign * scores + reader.potentials_at([state])
         else:
             place = reader.index(state)
-            actions, values = reader.space.actions(place), self.q_values[reader.space.pairs(place)]
+            actions = reader.space.actions(place)
+            values = self.q_values[reader.space.pairs(place)][reader.space.positions(place)]
         return dict(zip(actions, values.tolist(), strict=True))
 
     def action(self, state: Any) -> Any:
@@ -204,32 +248,42 @@ class Estimates:
 
     def probabilities(self, state: Any) -> dict[Any, float]:
         """Return π(a | s) for each action that the policy may take."""
-        (actions, scores), reader = self._options(state), self._reader
-        if actions and reader.rule.is_softmax:
+        return self._mixture(*self._options(state))
+
+    def decide(self, state: Any, actions: Sequence[Any] | None, step: int = 0) -> Any:
+        """Return the policy's action, or its mixture, among the `actions` that are available."""
+        mixture = self._mixture(*self._options(state, actions))
+        if not mixture:
+            raise ModelError(f"The policy has no action for state {state!r}.")
+        return mixture if len(mixture) > 1 else next(iter(mixture))
+
+    def _mixture(self, actions: list[Any], scores: Floats) -> dict[Any, float]:
+        if actions and self._reader.rule.is_softmax:
             scores = np.exp(scores - scores.max())
-        elif actions and reader.learns != STATE_VALUES:
+        elif actions and self._reader.learns != STATE_VALUES:
             return {actions[int(scores.argmax())]: 1.0}
         return {a: float(x / scores.sum()) for a, x in zip(actions, scores, strict=True) if x}
 
-    def _entry(self, state: Any) -> Any:
-        mixture = self.probabilities(state)
-        return mixture if len(mixture) > 1 else next(iter(mixture))
-
-    def _options(self, state: Any) -> tuple[list[Any], Floats]:
+    def _options(self, state: Any, among: Sequence[Any] | None = None) -> tuple[list[Any], Floats]:
         """Return a state's actions and their scores. They all tie in a state that was never met."""
         reader, space = self._reader, self._reader.space
-        if space.finding and reader.find(state) is None:
+        if space.anonymous:
+            actions = space.actions(0, masked=False)
+        elif space.finding and reader.find(state) is None:
             place, actions = None, reader.actions_of_new(state)
         else:
-            place = 0 if space.anonymous else reader.index(state)
-            actions = space.actions(place)
+            actions = space.actions(place := reader.index(state))
+        # A run cannot know the mask of a state that it never met.
+        masks = among is not None and space.task.reads_masks
+        kept = [k for k, action in enumerate(actions) if not masks or action in (among or ())]
+        actions = [actions[k] for k in kept]
         if reader.learns == STATE_VALUES and actions:
-            return actions, chances(reader.rule.policy, state, actions, reader.task.states)
+            return actions, chances_of(reader.given.decide(state, actions), state, actions)
         if space.anonymous:
-            return actions, reader.q.evaluate(self._weights[0], [state])[0]
+            return actions, reader.q.evaluate(self._weights[0], [state])[0][kept]
         if place is None or not actions:
             return actions, np.zeros(len(actions))
-        return actions, self._scores[space.pairs(place)]
+        return actions, self._scores[space.pairs(place)][space.positions(place)][kept]
 
     def _need_q(self) -> Reader:
         reader = self._reader
@@ -239,24 +293,34 @@ class Estimates:
         return reader
 
 
+class _ObservationPolicy:
+    """A function from an observation to an action, or to a mixture of actions."""
+
+    def __init__(self, estimates: Estimates) -> None:
+        self.decide = estimates.decide
+
+    def __call__(self, observation: Any) -> Any:
+        return self.decide(observation, None)
+
+
 class _LazyPolicy(Mapping[Any, Any]):
     """Reads like a `Policy`, for states that have no model."""
 
     def __init__(self, estimates: Estimates) -> None:
-        self._estimates = estimates
+        self._estimates, self.decide = estimates, estimates.decide
         self.action, self.probabilities = estimates.action, estimates.probabilities
 
     def __getitem__(self, state: Hashable) -> Any:
         place = self._estimates._reader.find(state)
-        if place is None or not self._estimates._reader.acting[place]:
+        if place is None or not self._estimates._reader.space.actions(place):
             raise KeyError(state)
-        return self._estimates._entry(state)
+        return self.decide(state, None)
 
     def __iter__(self) -> Iterator[Any]:
         reader = self._estimates._reader
-        return (reader.states[place] for place in np.flatnonzero(reader.acting).tolist())
+        return (reader.states[place] for place in np.flatnonzero(reader.offering).tolist())
 
     def __len__(self) -> int:
-        return len(self._estimates._reader.starts)
+        return int(self._estimates._reader.offering.sum())
 
     __repr__ = Policy.__repr__

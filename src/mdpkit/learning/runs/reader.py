@@ -7,11 +7,13 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.learning.engine.session import Session
-from mdpkit.learning.environments.gym import hashable
 from mdpkit.learning.environments.task import action_codes
+from mdpkit.learning.rules.given_policy import actor_in
 from mdpkit.learning.values.priors import fill_table, is_result
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
+from mdpkit.models.observations import as_label
+from mdpkit.models.policies.actors import Actor
 from mdpkit.models.rows import Floats
 
 
@@ -28,14 +30,25 @@ class Reader:
         self.learns, self.critic = self.rule.learns, getattr(session.agent, "critic", None)
         first = self.space.first_pair[: self.space.n_states + 1]
         self.counts = first[1:] - first[:-1]
+        #: The pairs that masks were seen to bar, unless each observation has its own.
+        self.barred = np.flatnonzero(~self.space.available() & (not self.space.anonymous))
         self.acting = self.counts > 0
         self.starts = first[:-1][self.acting]
-        # Episodes end on entering these states, so nothing is learned there. They are worth 0.
+        # Episodes end on entering these states, so nothing is learned there. They are worth 0,
+        # or −inf if they are dead ends.
         self.resting = np.zeros(len(self.acting), bool)
         if not self.space.anonymous:
             self.resting[np.flatnonzero(getattr(session.world, "resting", ()))] = True
         source = self.task.source
         self.final_values = source.final_values if isinstance(source, MDP) else 0.0
+        self.resting_values = np.zeros(len(self.acting))
+        if isinstance(source, MDP):
+            self.resting_values[source.is_dead_end] = -np.inf
+        #: The states in which some action is available.
+        self.offering = self.acting.copy()
+        if len(self.barred):
+            self.offering &= self.space.n_barred[: len(self.counts)] < self.counts
+            self.resting |= ~self.offering
 
     @cached_property
     def states(self) -> Labels:
@@ -46,9 +59,14 @@ class Reader:
             )
         return Labels(self.space.found) if self.space.finding else self.space.states
 
+    @cached_property
+    def given(self) -> Actor:
+        """The policy of a prediction."""
+        return actor_in(self.task, self.rule.policy)
+
     def find(self, state: Any) -> int | None:
         """Return the place of a state, or None."""
-        return self.states.find(hashable(state) if isinstance(state, np.ndarray) else state)
+        return self.states.find(as_label(state) if isinstance(state, np.ndarray | dict) else state)
 
     def index(self, state: Any) -> int:
         """Return the place of a state, or raise."""

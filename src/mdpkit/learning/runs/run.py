@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.formats.npz.container import write
 from mdpkit.learning.engine import checkpoints
 from mdpkit.learning.engine.loop import DivergenceError
 from mdpkit.learning.engine.recording import (
@@ -15,13 +16,16 @@ from mdpkit.learning.engine.recording import (
     EPISODES,
     REWARD,
     STEPS,
-    Transition,
 )
 from mdpkit.learning.engine.session import Session
+from mdpkit.learning.runs.display import Sheet
 from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.learning.runs.reader import Reader
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import whole
+from mdpkit.results.plain import plain_data
+from mdpkit.results.simulation import Transition
+from mdpkit.results.text import SHOWN
 from mdpkit.runtime.files import PathLike
 
 if TYPE_CHECKING:
@@ -53,6 +57,13 @@ class Snapshot(Estimates):
     def trajectory(self) -> list[Transition]:
         """The latest steps, oldest first."""
         return self._recorder.trajectory(self._row)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, which `json` can write."""
+        rewards = {name: getattr(self, name) for name in ("average_reward", "accumulated_reward")}
+        has_weights = len(self._recorded) or self._reader.session.plan.record_values
+        learned = super().to_dict() if has_weights else {}
+        return {"steps": self.step, "episodes": self.episode} | rewards | learned
 
     def __repr__(self) -> str:
         return f"Snapshot at step {self.step:,}, average reward {self.average_reward:.4g}"
@@ -112,7 +123,7 @@ class Run(Snapshot):
     def visits(self, state: Any) -> dict[Any, int]:
         """Return how often each action was taken in a state."""
         space, place = self._session.space, self._reader.index(state)
-        counts = space.visits[space.pairs(place)].tolist()
+        counts = space.visits[space.pairs(place)][space.positions(place)].tolist()
         return dict(zip(space.actions(place), counts, strict=True))
 
     def curves(self) -> dict[str, np.ndarray]:
@@ -140,6 +151,14 @@ class Run(Snapshot):
 
         return pandas.DataFrame(self.curves())
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data, which `json` can write. ``mdpkit learn --json`` prints it."""
+        facts = {"learner": str(self.learner), "seed": self.seed}
+        facts |= {"steps": self.step, "episodes": self.episode} | Estimates.to_dict(self)
+        if hasattr(self, "gain"):
+            facts["gain"] = self.gain
+        return facts | {"curves": plain_data(self.curves())}
+
     def resume(self, *, steps: int | None = None, episodes: int | None = None) -> "Run":
         """Go on for more steps or episodes; by default, to the length that was first asked for.
 
@@ -163,8 +182,6 @@ class Run(Snapshot):
 
     def save(self, path: PathLike) -> None:
         """Write the run to an .npz file, from which `load_run` reads it."""
-        from mdpkit.formats.npz.container import write
-
         write(self, path)
 
     def __reduce__(self) -> Any:
@@ -178,18 +195,14 @@ class Run(Snapshot):
         steps = f"{self.step:,} step{'s' * (self.step > 1)}"
         return f"{self.learner} after {steps}{episodes}, seed {self.seed}"
 
-    def to_text(self, limit: int | None = 30) -> str:
+    def to_text(self, limit: int | None = SHOWN) -> str:
         """Return the run as text, with at most `limit` states."""
-        from mdpkit.learning.runs.display import Sheet
-
         return Sheet(self).to_text(limit)
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        from mdpkit.learning.runs.display import Sheet
-
         return Sheet(self)._repr_html_()
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from mdpkit.compiling.fields import Fixed
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
-from mdpkit.learning.environments.space import Space, enlarge
+from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.storage import enlarge, keys
 from mdpkit.learning.values.features.base import Encoder, FeatureMap, Sparse, rows_for
 from mdpkit.learning.values.features.custom import Features
 from mdpkit.learning.values.priors import finite
@@ -26,12 +26,13 @@ class Basis(Struct):
     """Feature vectors in rows. A rule's "state" is the number of a row.
 
     Listed states each have their own row, filled beforehand. Otherwise the episode's latest states
-    take turns in a ring of rows, which grows if the rule looks back without limit.
+    take turns in a ring of rows, which grows if the rule looks back without limit. Where actions
+    are masked, such a row has a menu: the positions of the available actions, and last their count.
     """
 
     scale: float
 
-    grows = ("indices", "x", "counts")
+    grows = ("indices", "x", "counts", "menus")
 
     def __init__(self, task: Task, features: FeatureMap, span: int | None) -> None:
         if task.states is None:
@@ -53,11 +54,14 @@ class Basis(Struct):
                 frozen(x, float),
                 frozen(counts, np.int64),
             )
+        has_menus = task.reads_masks and task.states is None
         longest = float((x * x).sum(1).max()) if features.normalize else 1.0
         super().__init__(
             indices=indices,
             x=x,
             counts=counts,
+            menus=np.zeros((len(counts) * has_menus, task.width + 1), np.int32),
+            has_menus=Fixed(has_menus),
             listed=Fixed(task.states is not None),
             keeps_all=span is None,
             observation=encoder.observation,
@@ -71,6 +75,7 @@ class Basis(Struct):
         self.binary = features.is_binary(x if self.listed else None)
         self.constant = features.constant(size, sample)
         self.spare, self.lock = spare, threading.Lock()
+        self.saved_keys = keys("scale", "indices", "x", "counts", *["menus"] * has_menus)
 
     def store(self, observation: Floats, age: int) -> int:
         """Put the latest observation's features in a row, and return its number."""
@@ -101,6 +106,8 @@ class Basis(Struct):
 class LinearValues(Values):
     """Q(s, a) = w_a·x(s): the features of the state, and a column of weights for each action."""
 
+    saved_keys = keys("weights", "basis")
+
     def __init__(self, space: Space, basis: Basis) -> None:
         columns = len(space.action_labels) if self.per_action else 1
         weights = np.zeros(basis.size * columns)
@@ -108,7 +115,25 @@ class LinearValues(Values):
         self.binary = basis.binary
 
     def encode(self, place: int, age: int) -> int:
-        return place if self.basis.listed else self.basis.store(self.space.observation, age)
+        basis, space = self.basis, self.space
+        if basis.listed:
+            return place
+        row = basis.store(space.observation, age)
+        if basis.has_menus:
+            count = basis.menus[row, basis.menus.shape[1] - 1] = space.n_actions(place)
+            for action in range(count):
+                basis.menus[row, action] = space.position(place, action)
+        return row
+
+    def n_actions(self, state: int) -> int:
+        if self.basis.has_menus:
+            return self.basis.menus[state, self.basis.menus.shape[1] - 1]
+        return self.space.n_actions(self.place(state))
+
+    def position(self, state: int, action: int) -> int:
+        if self.basis.has_menus:
+            return self.basis.menus[state, action]
+        return self.space.position(self.place(state), action)
 
     def place(self, state: int) -> int:
         return state if self.basis.listed else 0
@@ -120,8 +145,8 @@ class LinearValues(Values):
         if not self.per_action:
             return 0
         if not self.basis.listed:
-            return action
-        return self.space.pair_actions[self.space.first(state) + action]
+            return self.position(state, action)
+        return self.space.pair_actions[self.space.pair(state, action)]
 
     def n_features(self, state: int) -> int:
         return self.basis.counts[state]
@@ -211,7 +236,7 @@ def feature_map(features: Any) -> FeatureMap | None:
     return features if isinstance(features, FeatureMap | None) else Features(features)
 
 
-def linear_values(task: Task, rule: Rule, clock: Struct, per_action: bool) -> LinearValues:
+def linear_values(task: Task, rule: Any, clock: Struct, per_action: bool) -> LinearValues:
     """Return a rule's main value function, at its initial weights."""
     features, anonymous = feature_map(rule.features), task.states is None
     assert features is not None

@@ -10,9 +10,11 @@ import numpy as np
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
 from mdpkit.learning.environments.space import Space
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Table
+from mdpkit.models.building.alignment import by_label, is_labelled
 from mdpkit.models.building.assembly import numbers
-from mdpkit.models.labels import name_some
+from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import Floats
 
 
@@ -29,10 +31,28 @@ def finite(values: Any, name: str) -> Floats:
     return array
 
 
+def _labelled(prior: Any, name: str, space: Space, per_action: bool) -> Any:
+    """Return a Series over the states, or a frame of states by actions, as an array or mapping."""
+    if prior.ndim == 2 and not per_action:
+        raise ModelError(f"{name} must be one column, such as frame[name], not a frame.")
+    if space.task.states is not None:
+        # A pivot leaves a gap where a state lacks an action.
+        axes = space.states, Labels(space.action_labels, "action")
+        given = prior.fillna(0) if prior.ndim == 2 else prior
+        return by_label(given, f"values of {name}", *axes, fill=0)
+    if prior.index.has_duplicates:
+        raise ModelError(f"{name} lists {prior.index[prior.index.duplicated()][0]!r} twice.")
+    if prior.ndim == 1:
+        return prior.to_dict()
+    return {state: row.dropna().to_dict() for state, row in prior.iterrows()}
+
+
 def _lookup(prior: Any, name: str, space: Space, per_action: bool) -> Callable[[int], Any]:
     """Return a function from a place to a number, or to a mapping of actions to numbers."""
     if isinstance(prior, Real):
         return lambda place: prior
+    if is_labelled(prior):
+        prior = _labelled(prior, name, space, per_action)
     if is_result(prior):
         knows = getattr(prior, "knows", None) or prior.mdp.states.__contains__
         read = (
@@ -88,8 +108,9 @@ def fill_table(q: Table, initial: Any, sign: float) -> Floats:
         if not (pairs := space.pairs(place)).stop - pairs.start:
             return
         entry, state = lookup(place), space.label(place)
+        entry = entry.to_dict() if is_labelled(entry) else entry
         if isinstance(entry, Mapping):
-            actions = space.actions(place)
+            actions = space.actions(place, masked=False)
             if not is_result(initial) and (stray := [a for a in entry if a not in actions]):
                 raise ModelError(f"initial: action {stray[0]!r} is not available in {state!r}.")
             entry = [entry.get(action, 0.0) for action in actions]
@@ -106,6 +127,8 @@ def fill_table(q: Table, initial: Any, sign: float) -> Floats:
 
 class Potential(Struct):
     """Φ(s), asked for when a state is first met; or at every step, if states are anonymous."""
+
+    saved_keys = keys("values", "known")
 
     def __init__(self, space: Space, potential: Any) -> None:
         size = 0 if potential is None else len(space.first_pair) - 1

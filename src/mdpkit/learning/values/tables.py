@@ -4,6 +4,7 @@ from typing import Any
 
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
+from mdpkit.learning.storage import keys
 from mdpkit.models.rows import Floats
 
 
@@ -16,6 +17,7 @@ class Values(Struct):
     """
 
     per_action = True
+    saved_keys = keys("weights")
 
     def value(self, state: int, action: int = 0) -> float:
         """Q(s, a)."""
@@ -36,6 +38,10 @@ class Values(Struct):
     def n_actions(self, state: int) -> int:
         """Return how many actions are available in a state."""
         return self.space.n_actions(self.place(state))
+
+    def position(self, state: int, action: int) -> int:
+        """Return where an available action stands among all, of which a mask may bar some."""
+        return self.space.position(self.place(state), action)
 
     def best(self, state: int) -> float:
         """max_a Q(s, a)."""
@@ -63,7 +69,7 @@ class Values(Struct):
 
     def visits(self, state: int, action: int) -> int:
         """N(s, a): how often the action has been taken in the state."""
-        return self.space.visits[self.space.first(self.place(state)) + action]
+        return self.space.visits[self.space.first(self.place(state)) + self.position(state, action)]
 
     def state_visits(self, state: int) -> int:
         """N(s)."""
@@ -111,7 +117,7 @@ class Table(Values):
         return 1.0
 
     def index(self, state: int, action: int) -> int:
-        return self.space.first(state) + action if self.per_action else state
+        return self.space.pair(state, action) if self.per_action else state
 
     def value(self, state: int, action: int = 0) -> float:
         return self.weights[self.index(state, action)]

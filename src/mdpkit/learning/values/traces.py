@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import Struct
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 
 #: An entry is dropped once it has faded to this share of a fresh one.
@@ -34,6 +35,7 @@ class Trace(Struct):
     count: int
 
     is_used = True
+    saved_keys = keys("indices", "amounts", "slots", "count")
 
     def __init__(self, q: Values, replacing: bool = False) -> None:
         size = len(q.weights)

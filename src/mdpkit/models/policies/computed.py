@@ -1,31 +1,58 @@
 """Policies for computed models, which hold nothing per pair unless the caller gives that."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers
-from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.policies.actors import (
+    Actor,
+    Function,
+    InOrder,
+    Lookup,
+    Matrix,
+    is_mixture,
+    normalized,
+    weights_of,
+)
 from mdpkit.models.policies.policy import Policy
-from mdpkit.models.rows import Floats, Ints, Rows, frozen, make_rows
+from mdpkit.models.rows import Floats, Ints, Rows, frozen
 from mdpkit.runtime import memory_budget
 
 
-class ComputedPolicy(Policy):
+class ComputedPolicy(Policy, model=ComputedMDP):
     """One pair for each state, a `matrix` of π(a | s), or with neither the uniform policy."""
 
     mdp: Any
+    matrix: Floats | None = None
 
-    def __init__(
-        self, mdp: ComputedMDP, choices: Ints | None = None, matrix: Floats | None = None
-    ) -> None:
-        self.mdp, self.matrix, self.is_deterministic = mdp, matrix, choices is not None
-        if choices is not None:
-            self.choices = frozen(choices, np.int64)
+    @classmethod
+    def _uniform(cls, mdp: Any) -> Policy:
+        return cls._mixing(mdp, None)
+
+    @classmethod
+    def _mixing(cls, mdp: ComputedMDP, matrix: Floats | None) -> Policy:
+        return cls._holding(cast(Any, mdp), matrix=matrix, is_deterministic=False)
+
+    @classmethod
+    def _read(cls, mdp: Any, actor: Actor) -> Policy:
+        labels, acting = mdp.action_labels, ~mdp.is_terminal
+        if isinstance(actor, Matrix):
+            return cls._mixing(mdp, actor.matrix.copy())
+        if isinstance(actor, cls) and _same_labels(actor.mdp, mdp):
+            if not actor.is_deterministic:
+                return cls._mixing(mdp, actor.matrix)
+            if not (actor.choices[acting] < 0).any():
+                return _from_positions(mdp, actor.choices % len(labels))
+        codes = actor.entries if isinstance(actor, InOrder) else None
+        is_coded = isinstance(codes, np.ndarray) and codes.dtype.kind in "iu"
+        if codes is not None and is_coded and labels == range(len(labels)):
+            for action in codes[((codes < 0) | (codes >= len(labels))) & acting][:1].tolist():
+                labels.index(action)
+            return _from_positions(mdp, codes.astype(np.int64))
+        return _from_entries(mdp, actor)
 
     @cached_property
     def choices(self) -> Ints:
@@ -51,12 +78,7 @@ class ComputedPolicy(Policy):
         stray.reshape(-1)[pairs - rows.first_state * stray.shape[1]] = False
         for place, action in np.argwhere(stray)[:1].tolist():
             self.mdp.outcomes(rows.first_state + place, self.mdp.action_labels[action])
-        acting, used = np.flatnonzero(counts), np.flatnonzero(weights)
-        starts = np.searchsorted(used, np.append(rows.first_pair[acting], len(pairs)))
-        mixtures = make_rows([0, len(acting)], starts, 0 * used, weights[used], 0 * acting)
-        names = Namer(lambda k: f"the policy in state {rows.first_state + acting[k]}")
-        weights[used] = repaired_probabilities(mixtures, None, 1, names, False, 0.0)[0]
-        return weights
+        return normalized(weights, rows.first_pair, lambda place: rows.first_state + place)
 
     def probabilities(self, state: Hashable) -> dict[Any, float]:
         index = self.mdp.states.index(state)
@@ -70,20 +92,23 @@ class ComputedPolicy(Policy):
         return None
 
 
-def _from_positions(mdp: ComputedMDP, positions: Any) -> ComputedPolicy:
+def _same_labels(a: ComputedMDP, b: ComputedMDP) -> bool:
+    return a.states == b.states and a.action_labels == b.action_labels
+
+
+def _from_positions(mdp: Any, positions: Any) -> Policy:
     first_pairs = np.arange(len(mdp.states)) * len(mdp.action_labels)
-    return ComputedPolicy(mdp, np.where(mdp.is_terminal, -1, first_pairs + positions))
+    return Policy.from_choices(mdp, np.where(mdp.is_terminal, -1, first_pairs + positions))
 
 
-def _from_entries(mdp: ComputedMDP, entry_of: Any) -> ComputedPolicy:
+def _from_entries(mdp: ComputedMDP, actor: Actor) -> Policy:
     labels, n, matrix = mdp.action_labels, len(mdp.states), None
     positions = np.zeros(n, np.int64)
+    # Listing a state's actions is dear, and these actors do not look at them.
+    is_blind = isinstance(actor, Function | InOrder | Lookup | Policy)
     for state in map(int, np.flatnonzero(~mdp.is_terminal)):
-        try:
-            entry = entry_of(state)
-        except KeyError:
-            raise ModelError(f"The policy has no action for state {state}.") from None
-        if not isinstance(entry, Mapping):
+        entry = actor.decide(state, labels if is_blind else mdp.actions(state))
+        if not is_mixture(entry):
             positions[state] = labels.index(entry)
             continue
         if matrix is None:
@@ -91,36 +116,8 @@ def _from_entries(mdp: ComputedMDP, entry_of: Any) -> ComputedPolicy:
                 8 * n * len(labels), "A policy that mixes", "Give one action a state."
             )
             matrix = np.zeros((n, len(labels)))
-        positions[state] = -1
-        weights = numbers(list(entry.values()), "policy's probabilities")
-        matrix[state, [labels.index(action) for action in entry]] = weights
+        positions[state], matrix[state] = -1, weights_of(entry, state, labels)
     if matrix is None:
         return _from_positions(mdp, positions)
     matrix[positions >= 0, positions[positions >= 0]] = 1
-    return ComputedPolicy(mdp, matrix=matrix)
-
-
-def policy_of(mdp: ComputedMDP, rule: Any) -> ComputedPolicy:
-    """Return whatever `Policy` accepts as a policy of a computed model."""
-    n, labels = len(mdp.states), mdp.action_labels
-    if isinstance(rule, ComputedPolicy):
-        if rule.mdp is mdp:
-            return rule
-        if rule.mdp.states == mdp.states and rule.mdp.action_labels == labels:
-            if not rule.is_deterministic:
-                return ComputedPolicy(mdp, matrix=rule.matrix)
-            if not (rule.choices[~mdp.is_terminal] < 0).any():
-                return _from_positions(mdp, rule.choices % len(labels))
-    if isinstance(rule, np.ndarray) and rule.ndim == 2:
-        if rule.shape != (shape := (n, len(labels))):
-            raise ModelError(f"A policy's matrix must have shape {shape}, not {rule.shape}.")
-        return ComputedPolicy(mdp, matrix=numbers(rule, "policy's probabilities").copy())
-    if hasattr(rule, "items") or callable(rule):
-        return _from_entries(mdp, rule.__getitem__ if hasattr(rule, "items") else rule)
-    if not hasattr(rule, "__len__") or len(rule) != n:
-        raise ModelError(f"A policy must be a mapping, a function, or a sequence of {n} actions.")
-    if isinstance(rule, np.ndarray) and rule.dtype.kind in "iu" and labels == range(len(labels)):
-        for action in rule[((rule < 0) | (rule >= len(labels))) & ~mdp.is_terminal][:1].tolist():
-            labels.index(action)
-        return _from_positions(mdp, rule.astype(np.int64))
-    return _from_entries(mdp, rule.__getitem__)
+    return ComputedPolicy._mixing(mdp, matrix)

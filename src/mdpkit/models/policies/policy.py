@@ -1,19 +1,26 @@
 """Policies: what to do in each state."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models import display
-from mdpkit.models.building.assembly import numbers
-from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.kinds import check_known
-from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Floats, Ints, frozen, make_rows, offsets
+from mdpkit.models.policies.actors import (
+    Actor,
+    Lookup,
+    Matrix,
+    Uniform,
+    actor_of,
+    normalized,
+    unavailable,
+    weights_of,
+)
+from mdpkit.models.rows import Floats, Ints, frozen
 from mdpkit.models.settings import probability
 
 
@@ -27,10 +34,12 @@ class Policy(Mapping[Any, Any]):
     Parameters
     ----------
     mdp : MDP
-    rule : mapping, sequence, callable, data frame or result
+    rule : mapping, sequence, callable, Series, data frame or result
         For each state that has actions, an action or a mapping of actions to probabilities. A
         sequence follows the order of ``mdp.states``; a matrix holds π(a | s), with a column for
-        each of ``mdp.action_labels``. A solution or a run stands for its policy.
+        each of ``mdp.action_labels``. A Series is read by its index. A data frame has the columns
+        state, action and perhaps probability; or states down and actions across. A solution or a
+        run stands for its policy.
 
     Attributes
     ----------
@@ -48,50 +57,73 @@ class Policy(Mapping[Any, Any]):
 
     mdp: MDP
 
+    #: The subclass that holds the policies of each kind of model other than `MDP`.
+    _kinds: ClassVar[dict[type, type["Policy"]]] = {}
+
+    def __init_subclass__(cls, model: type | None = None) -> None:
+        if model is not None:
+            Policy._kinds[model] = cls
+
     def __init__(self, mdp: MDP, rule: Any) -> None:
-        if not isinstance(mdp, MDP):
-            check_known(mdp)
+        if _kind_for(mdp) is not Policy:
             raise ModelError(
                 "Policy takes an MDP. For a computed model, use Policy.of(model, rule)."
             )
-        self.mdp = mdp
-        self.weights = _checked(mdp, _weights_of(mdp, _rule_of(rule)))
+        vars(self).update(vars(Policy.of(mdp, rule)))
 
-    @classmethod
-    def of(cls, mdp: MDP, rule: Any) -> "Policy":
+    @staticmethod
+    def of(mdp: MDP, rule: Any) -> "Policy":
         """Return `rule` as a policy of `mdp`, without work if it already is one."""
-        if not isinstance(mdp, MDP):
-            from mdpkit.models.policies.computed import policy_of
+        kind = _kind_for(mdp)
+        if rule is None:
+            raise ModelError("There is no policy. Policy.uniform(mdp) acts at random.")
+        actor = actor_of(rule, mdp.states, mdp.action_labels)
+        if isinstance(own := getattr(actor, "policy", actor), Policy):
+            actor = own
+            if own.mdp is mdp:
+                return own
+        if isinstance(actor, Lookup):
+            for state in actor.entries:
+                mdp.states.index(state)
+        return kind._uniform(mdp) if isinstance(actor, Uniform) else kind._read(mdp, actor)
 
-            check_known(mdp)
-            return policy_of(mdp, _rule_of(rule))
-        rule = _rule_of(rule)
-        if isinstance(rule, Policy) and _same_pairs(rule.mdp, mdp):
-            return rule if rule.mdp is mdp else cls._holding(mdp, **{**vars(rule), "mdp": mdp})
-        return cls(mdp, rule)
+    @staticmethod
+    def uniform(mdp: MDP) -> "Policy":
+        """Return the policy that picks each available action equally often."""
+        return _kind_for(mdp)._uniform(mdp)
+
+    @staticmethod
+    def from_choices(mdp: MDP, choices: Ints) -> "Policy":
+        """Return the policy that takes row ``choices[s]`` in state s; the rows are trusted."""
+        held = {"choices": frozen(choices, np.int64), "is_deterministic": True}
+        return _kind_for(mdp)._holding(mdp, **held)
+
+    @staticmethod
+    def from_weights(mdp: MDP, weights: Floats) -> "Policy":
+        """Return the policy with the given probability for each row of the model."""
+        weights = normalized(weights, mdp.rows.first_pair, mdp.states.__getitem__)
+        return Policy._holding(mdp, weights=frozen(weights, float))
 
     @classmethod
-    def uniform(cls, mdp: MDP) -> "Policy":
-        """Return the policy that picks each available action equally often."""
-        if not isinstance(mdp, MDP):
-            return _computed(mdp)
+    def _uniform(cls, mdp: Any) -> "Policy":
         counts = np.diff(mdp.rows.first_pair)
         return cls._holding(mdp, weights=frozen(1 / np.repeat(counts, counts), float))
 
     @classmethod
-    def from_choices(cls, mdp: MDP, choices: Ints) -> "Policy":
-        """Return the policy that takes row ``choices[s]`` in state s; the rows are trusted."""
-        if not isinstance(mdp, MDP):
-            return _computed(mdp, choices)
-        return cls._holding(mdp, choices=frozen(choices, np.int64), is_deterministic=True)
+    def _read(cls, mdp: Any, actor: Actor) -> "Policy":
+        if isinstance(actor, Policy) and _same_pairs(actor.mdp, mdp):
+            return cls._holding(mdp, **vars(actor))
+        if isinstance(actor, Matrix):
+            return cls.from_weights(mdp, _weights_of_matrix(mdp, actor.matrix))
+        weights, first = np.zeros(len(mdp.pair_actions)), mdp.rows.first_pair.tolist()
+        labels = mdp.action_labels.take(mdp.pair_actions).tolist()
+        for state, start, stop in zip(mdp.states, first, first[1:], strict=False):
+            if actions := labels[start:stop]:
+                weights[start:stop] = weights_of(actor.decide(state, actions), state, actions)
+        return cls.from_weights(mdp, weights)
 
     @classmethod
-    def from_weights(cls, mdp: MDP, weights: Floats) -> "Policy":
-        """Return the policy with the given probability for each row of the model."""
-        return cls._holding(mdp, weights=_checked(mdp, weights))
-
-    @classmethod
-    def _holding(cls, model: MDP, /, **fields: Any) -> "Policy":
+    def _holding(cls, model: MDP, /, **fields: Any) -> Self:
         policy = cls.__new__(cls)
         vars(policy).update(fields, mdp=model)
         return policy
@@ -129,6 +161,10 @@ class Policy(Mapping[Any, Any]):
         """Return π(a | s) for each action that the policy may take in a state."""
         pairs, weights = self.mdp.pairs(state), self.weights
         return {self.mdp.action_of(k): float(weights[k]) for k in pairs if weights[k] > 0}
+
+    def decide(self, state: Any, actions: Sequence[Any], step: int = 0) -> Any:
+        """Return the entry for a state, as every `Actor` does."""
+        return Lookup(self).decide(state, actions)
 
     def softened(self, epsilon: float) -> "Policy":
         """Return the policy that acts uniformly at random with probability `epsilon`."""
@@ -174,53 +210,11 @@ class Policy(Mapping[Any, Any]):
         return f"Policy({{{', '.join(shown)}{', ...' if len(self) > 20 else ''}}})"
 
 
-def _computed(mdp: Any, choices: Ints | None = None) -> Policy:
-    from mdpkit.models.policies.computed import ComputedPolicy
-
+def _kind_for(mdp: Any) -> type[Policy]:
+    if isinstance(mdp, MDP):
+        return Policy
     check_known(mdp)
-    return ComputedPolicy(mdp, choices)
-
-
-def _rule_of(given: Any) -> Any:
-    """Return a result's policy, nested lists as a matrix, and any other rule as it is."""
-    if isinstance(given, Mapping):
-        return given
-    if isinstance(given, str | set | frozenset):
-        raise ModelError(
-            f"A policy must be a result, a mapping, a function or a list, not {given!r}. "
-            "Policy.uniform(mdp) acts at random, and load_policy(path, mdp) reads a file."
-        )
-    if hasattr(given, "columns") and hasattr(given, "iloc"):
-        if list(given.columns).count("state") != 1 or "action" not in given.columns:
-            raise ModelError("A policy's data frame needs the columns 'state' and 'action'.")
-        return _rule_in_frame(given)
-    if hasattr(given, "action"):
-        if hasattr(given, "alpha_vectors"):
-            raise ModelError(
-                "A POMDP's plan acts on beliefs, not on states. "
-                "Use plan.value(belief), or simulate(pomdp, plan)."
-            )
-        if hasattr(given, "horizon"):
-            raise ModelError(
-                "A finite-horizon plan acts differently at each step, so it is not one policy. "
-                "Pass plan.policy to follow its first step throughout."
-            )
-        return getattr(given, "policy", given.action)
-    if isinstance(given, list) and given and all(isinstance(row, list) for row in given):
-        return numbers(given, "policy's probabilities")
-    return given
-
-
-def _rule_in_frame(frame: Any) -> dict[Any, Any]:
-    if "probability" not in frame.columns:
-        for state in frame["state"][frame["state"].duplicated()]:
-            raise ModelError(f"The policy lists state {state!r} twice, without probabilities.")
-        return dict(zip(frame["state"], frame["action"], strict=True))
-    rule: dict[Any, Any] = {}
-    for state, action, weight in frame[["state", "action", "probability"]].itertuples(index=False):
-        mixture = rule.setdefault(state, {})
-        mixture[action] = mixture.get(action, 0) + weight
-    return rule
+    return next(kind for model, kind in Policy._kinds.items() if isinstance(mdp, model))
 
 
 def _same_pairs(a: MDP, b: MDP) -> bool:
@@ -234,52 +228,10 @@ def _same_pairs(a: MDP, b: MDP) -> bool:
 
 
 def _weights_of_matrix(mdp: MDP, matrix: Floats) -> Floats:
-    shape = (len(mdp.states), len(mdp.action_labels))
-    if matrix.shape != shape:
-        raise ModelError(f"A policy's matrix must have shape {shape}, not {matrix.shape}.")
     available = mdp.rows.pair_states(), mdp.pair_actions
     stray = (matrix != 0) & ~mdp.is_terminal[:, None]
     stray[available] = False
     for state, action in np.argwhere(stray)[:1].tolist():
-        mdp.pair(mdp.states[state], mdp.action_labels[action])
+        label = mdp.states[state]
+        raise unavailable(mdp.action_labels[action], label, mdp.actions(label))
     return matrix[available]
-
-
-def _weights_of(mdp: MDP, rule: Any) -> Floats:
-    terminal = mdp.is_terminal
-    if isinstance(rule, np.ndarray) and rule.ndim == 2:
-        return _weights_of_matrix(mdp, numbers(rule, "policy's probabilities"))
-    if hasattr(rule, "items"):
-        entries = rule.items()
-    elif callable(rule):
-        entries = ((s, rule(s)) for s, end in zip(mdp.states, terminal, strict=True) if not end)
-    elif hasattr(rule, "__len__") and len(rule) == len(mdp.states):
-        entries = zip(mdp.states, rule.tolist() if hasattr(rule, "tolist") else rule, strict=True)
-    else:
-        raise ModelError(
-            f"A policy must be a mapping, a function, or a sequence of {len(mdp.states)} actions."
-        )
-    weights, covered = np.zeros(len(mdp.pair_actions)), terminal.copy()
-    for state, entry in entries:
-        if not terminal[index := mdp.states.index(state)]:
-            covered[index] = True
-            for action, weight in entry.items() if isinstance(entry, Mapping) else [(entry, 1.0)]:
-                if weight != 0:
-                    weights[mdp.pair(state, action)] = numbers(weight, "policy's probabilities")
-    if not covered.all():
-        missing = mdp.states.take(np.flatnonzero(~covered)).tolist()
-        raise ModelError(f"The policy has no action for state {name_some(missing)}.")
-    return weights
-
-
-def _checked(mdp: MDP, weights: Floats) -> Floats:
-    """Validate and rescale a policy's probabilities by the same rules as a model's."""
-    used, acting = np.flatnonzero(weights), np.flatnonzero(~mdp.is_terminal)
-    starts = offsets(weights != 0)[np.append(mdp.rows.first_pair[acting], len(weights))]
-    rows = make_rows(
-        [0, len(acting)], starts, np.zeros(len(used)), weights[used], np.zeros(len(acting))
-    )
-    names = Namer(lambda k: f"the policy in state {mdp.states[int(acting[k])]!r}")
-    checked = np.zeros(len(weights))
-    checked[used] = repaired_probabilities(rows, None, 1, names, False, 0.0)[0]
-    return frozen(checked, float)

@@ -9,6 +9,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.learning.values.features.base import Encoder, FeatureMap, Sparse, as_ranges
 from mdpkit.learning.values.features.tiles import Tiles
+from mdpkit.models.building.alignment import is_labelled
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import whole
 
@@ -19,7 +20,7 @@ class Aggregation(FeatureMap):
 
     Parameters
     ----------
-    groups : int, mapping or function
+    groups : int, mapping, Series or function
         A number splits listed states, in their order, into that many equal runs; and real
         observations into that many cells along each coordinate. A mapping or a function gives each
         listed state's group.
@@ -39,6 +40,10 @@ class Aggregation(FeatureMap):
 
     def __post_init__(self) -> None:
         vars(self).update(ranges=as_ranges(self.ranges))
+        if is_labelled(series := self.groups):
+            if series.ndim != 1 or series.index.has_duplicates:
+                raise ModelError("groups must be one column, with each state once in its index.")
+            vars(self).update(groups=series.dropna().to_dict())
         if not (callable(self.groups) or isinstance(self.groups, Mapping)):
             vars(self).update(groups=whole("groups", self.groups, 1, 10**6))
 

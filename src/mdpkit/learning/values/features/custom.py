@@ -10,6 +10,7 @@ from numba.extending import is_jitted
 from mdpkit.compiling.structs import Bound, allocating_entry, in_python
 from mdpkit.errors import ModelError
 from mdpkit.learning.values.features.base import Encoder, FeatureMap, Sparse, rows_for
+from mdpkit.models.building.alignment import by_label, is_labelled
 from mdpkit.models.building.assembly import numbers
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import flag, whole
@@ -97,7 +98,8 @@ class Features(FeatureMap):
     ----------
     source : function or matrix
         A function from a state to a vector of numbers; or, where states are listed, a dense or
-        sparse matrix with a row for each. A function that is compiled with ``numba.njit`` gets real
+        sparse matrix with a row for each, or a data frame with the states as its index.
+        A function that is compiled with ``numba.njit`` gets real
         observations as an array, and keeps the run out of the interpreter.
     size : int, optional
         The length that the vectors must have.
@@ -135,7 +137,7 @@ class Features(FeatureMap):
             )
         if not np.isfinite(matrix.data if is_sparse else matrix).all():
             raise ModelError("The feature matrix must be finite.")
-        vars(self).update(source=matrix)
+        vars(self).update(source=self.source.astype(float) if is_labelled(self.source) else matrix)
 
     def encoder(self, example: Any, bounds: Floats | None) -> Encoder:
         if not callable(self.source):
@@ -155,6 +157,12 @@ class Features(FeatureMap):
     def of_listed(self, states: Sequence[Any], acting: Ints, bounds: Floats | None) -> Sparse:
         from scipy.sparse import csr_array
 
+        if is_labelled(frame := self.source):
+            rows = by_label(frame, "features", states, frame.columns, fill=np.nan)
+            rows = np.array(rows, float)[acting]
+            if (gaps := np.isnan(rows[:, 0])).any():
+                raise ModelError(f"The features have no row for {states[acting[gaps][0]]!r}.")
+            return _packed(rows)
         if not callable(self.source):
             if (count := self.source.shape[0]) not in (len(states), len(acting)):
                 raise ModelError(

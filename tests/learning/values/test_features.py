@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import eye_array
 
 import mdpkit as mk
-from mdpkit.learning.intervals import mean_interval
+from mdpkit.results.intervals import mean_interval
 from tests.support.learning import random_mdp, ring
 
 MDP = random_mdp(6)

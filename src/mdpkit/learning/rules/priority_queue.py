@@ -4,12 +4,15 @@ import numpy as np
 
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
+from mdpkit.learning.storage import keys
 
 
 class Queue(Struct):
     """A binary max-heap in which a state stands at most once, and its priority can only rise."""
 
     length: int
+
+    saved_keys = keys("heap", "priorities", "slots", "length")
 
     def __init__(self, space: Space) -> None:
         super().__init__(

@@ -7,9 +7,10 @@ import numpy as np
 from mdpkit.compiling.structs import Struct, entry
 from mdpkit.errors import ModelError
 from mdpkit.learning.engine.session import Plan, Session
-from mdpkit.learning.environments.task import task_of
-from mdpkit.learning.given import policy_on
-from mdpkit.learning.learner import Step
+from mdpkit.learning.environments.endings import check_no_dead_end
+from mdpkit.learning.environments.kinds import task_of
+from mdpkit.learning.rules.given_policy import policy_on
+from mdpkit.learning.rules.learner import Step
 from mdpkit.learning.rules.prediction import TD
 from mdpkit.learning.rules.tdc import TDC
 from mdpkit.models.mdp import MDP
@@ -55,6 +56,7 @@ def expected_updates(mdp: MDP, learner: TD | TDC, sweeps: int) -> Floats:
         raise ModelError("expected_updates takes an MDP, and TD or TDC.")
     if getattr(learner, "trace_decay", 0) != 0 or learner.potential is not None:
         raise ModelError("expected_updates takes a learner without a trace or a potential.")
+    check_no_dead_end(mdp, anywhere=True)
     sweeps = whole("sweeps", sweeps, 1, 10**7)
     session, rows = Session(task_of(mdp), learner, Plan("step", sweeps)), mdp.rows
     pairs, successors = rows.outcome_pairs(), rows.successors.astype(np.int64)

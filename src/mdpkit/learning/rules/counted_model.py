@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
-from mdpkit.learning.environments.space import Space, enlarge
-from mdpkit.learning.learner import Step
+from mdpkit.learning.environments.space import Space
+from mdpkit.learning.rules.learner import Step
+from mdpkit.learning.storage import enlarge, keys
 from mdpkit.runtime.randomness import Random
 
 #: The successor of a step that ends the episode.
@@ -27,6 +28,7 @@ class Experience(Struct):
 
     n_outcomes: int
 
+    saved_keys = keys("pairs", "arrivals", "outcomes", "n_outcomes")
     grows = ("outcomes",)
 
     def __init__(self, space: Space, forgets: bool = False) -> None:
@@ -42,7 +44,7 @@ class Experience(Struct):
         space.follow(self, "arrivals", per_pair=False)
 
     def pair(self, state: int, action: int) -> Any:
-        return self.pairs[self.space.first(state) + action]
+        return self.pairs[self.space.pair(state, action)]
 
     def observe(self, step: Step) -> None:
         """Count a real step. A model that forgets keeps only each pair's latest outcome."""

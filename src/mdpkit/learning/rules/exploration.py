@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from mdpkit.compiling.elements import either
+from mdpkit.learning.rules.settings import Running, Settings, rate
 from mdpkit.learning.schedules import Schedule
-from mdpkit.learning.settings import Running, Settings, rate
 from mdpkit.learning.values.tables import Values
 
 

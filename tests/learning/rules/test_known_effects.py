@@ -3,7 +3,7 @@
 import numpy as np
 
 import mdpkit as mk
-from mdpkit.learning.intervals import mean_interval
+from mdpkit.results.intervals import mean_interval
 
 
 def test_on_the_cliff_q_learning_walks_the_edge_and_sarsa_earns_more():

@@ -8,6 +8,7 @@ from typing import Any
 from mdpkit.compiling.structs import Struct
 from mdpkit.errors import ModelError
 from mdpkit.learning.schedules import ByVisits, Rate, checked_schedule
+from mdpkit.learning.storage import keys
 from mdpkit.models.settings import flag, real, whole
 
 #: In a compiled method, ``self`` is the struct that `Settings.struct` made.
@@ -56,7 +57,14 @@ class Settings:
                 members[name] = Rate(name, value, entry.metadata["rate"], space.clock)
             elif isinstance(value, int | float) and not entry.metadata.get("python"):
                 members[name] = float(value) if isinstance(entry.default, float) else value
-        return Struct(type(self), **members | memory)
+        struct = Struct(type(self), **members | memory)
+        declared: dict[str, str] = {}
+        for owner in reversed(type(self).__mro__):
+            declared |= vars(owner).get("saved_keys", {})
+        if not type(self).__module__.startswith("mdpkit."):
+            declared |= keys(*(x for x in struct.field_names() if x not in declared.values()))
+        struct.saved_keys = declared
+        return struct
 
     def __str__(self) -> str:
         return describe(self)

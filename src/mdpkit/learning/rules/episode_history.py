@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling.structs import Struct, in_python
-from mdpkit.learning.environments.space import enlarge
-from mdpkit.learning.learner import Step
+from mdpkit.learning.rules.learner import Step
+from mdpkit.learning.storage import enlarge, keys
 
 _ENTRY = np.dtype(
     [
@@ -26,6 +26,7 @@ _ENTRY = np.dtype(
 class History(Struct):
     """The latest `span` steps of the episode, or all of them, by their age."""
 
+    saved_keys = keys("entries")
     grows = ("entries",)
 
     def __init__(self, span: int | None = None) -> None:

@@ -78,7 +78,7 @@ def test_a_run_can_be_sent_to_another_process():
 
 
 def test_the_saved_format_still_opens():
-    path = Path(__file__).parents[1] / "fixtures" / "run-v1.npz"
+    path = Path(__file__).parents[2] / "fixtures" / "run-v1.npz"
     cliff = mk.problems.cliff()
     assert_same_run(
         mk.load_run(path, cliff).resume(), mk.learn(cliff, LAB, steps=60, record_every=30)

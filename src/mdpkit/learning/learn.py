@@ -3,8 +3,8 @@
 from typing import Any
 
 from mdpkit.learning.engine.session import Plan, Session, check
-from mdpkit.learning.environments.task import task_of
-from mdpkit.learning.learner import Rule
+from mdpkit.learning.environments.kinds import task_of
+from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.rules.q_learning import QLearning
 from mdpkit.learning.runs.run import Run, finish
 from mdpkit.models.settings import whole

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from mdpkit.compiling.structs import Struct
 from mdpkit.errors import ModelError
-from mdpkit.learning.exploration import CountBonus, EpsilonGreedy, Exploration
+from mdpkit.learning.rules.exploration import CountBonus, EpsilonGreedy, Exploration
+from mdpkit.learning.rules.settings import Running, Settings, python_only, rate
 from mdpkit.learning.schedules import Rate, Schedule
-from mdpkit.learning.settings import Running, Settings, python_only, rate
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
 
@@ -75,6 +76,9 @@ class Rule(Settings):
     is_softmax: ClassVar[bool] = False
     #: False for a rule that only follows a policy.
     has_values: ClassVar[bool] = True
+    #: What a saved run keeps of `memory`, beside what the base classes keep. A user's rule need
+    #: not declare it: all that it holds is kept, under its own names.
+    saved_keys = keys("q", "random")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +116,9 @@ class Rule(Settings):
             members["explore"] = explore.struct(q.space, random=random)
         if not hasattr(self, "step_size"):
             members["step_size"] = Rate("step_size", 1.0, 1, clock)
-        return self.struct(q.space, **members)
+        agent = self.struct(q.space, **members)
+        agent.saved_keys |= keys("explore") if explore else {}
+        return agent
 
     def act(self: Running, state: int) -> int:
         """Return the action to take."""

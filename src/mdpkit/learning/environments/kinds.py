@@ -1,0 +1,41 @@
+"""Telling which kind of environment was given."""
+
+import sys
+from typing import Any
+
+from mdpkit.learning.environments.compiled import CompiledWorld, is_compiled
+from mdpkit.learning.environments.gym import gymnasium_task
+from mdpkit.learning.environments.interpreted import InterpretedWorld
+from mdpkit.learning.environments.sampled import SampledWorld
+from mdpkit.learning.environments.task import Task
+from mdpkit.models.building.assembly import checked_discount
+from mdpkit.models.kinds import wrong_model
+from mdpkit.models.mdp import MDP
+from mdpkit.models.simulator import Simulator
+
+
+def is_gymnasium(env: Any) -> bool:
+    """Whether this is one Gymnasium environment, told without importing Gymnasium."""
+    gymnasium = sys.modules.get("gymnasium")
+    return gymnasium is not None and isinstance(env, gymnasium.Env)
+
+
+def task_of(env: Any, discount: float | None = None) -> Task:
+    """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env."""
+    if isinstance(env, Task):
+        return env
+    if hasattr(env, "as_simulator"):
+        env = env.as_simulator()
+    if is_gymnasium(env):
+        return gymnasium_task(env, checked_discount(discount))
+    if not isinstance(env, MDP | Simulator):
+        raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
+    if discount is not None and discount != env.discount:
+        env = env.replace(discount=discount)
+    shared: Any = {"sign": -1.0 if env.minimize else 1.0, "time_limit": env.time_limit}
+    if isinstance(env, MDP) or env.hides_model:
+        mdp = env if isinstance(env, MDP) else env.reveal()
+        return Task(mdp, SampledWorld, mdp.discount, mdp.states, mdp.actions, mdp=mdp, **shared)
+    world = CompiledWorld if is_compiled(env) else InterpretedWorld
+    described = env.discount, env.states, env.actions, env.bounds
+    return Task(env, world, *described, mdp=env.model, **shared)
