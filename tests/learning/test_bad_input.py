@@ -108,3 +108,12 @@ def test_values_that_diverge_name_the_step_and_keep_the_run():
     with pytest.raises(mk.DivergenceError, match=r"At step [\d,]+, the values diverged") as caught:
         mk.learn(mk.problems.random_walk(), learner, episodes=1000)
     assert f"At step {caught.value.partial.step:,}," in str(caught.value)
+
+
+def test_a_users_rule_cannot_write_to_the_actions_of_another_state():
+    class Overreaching(mk.Learner):
+        def update(self, q, step):
+            q.add(0, q.n_actions(0), 1.0)
+
+    with pytest.raises(IndexError, match="At step 1, compiled code used a state, an action"):
+        mk.learn(MDP, Overreaching(), steps=1)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit.compiling.cache import source_hash
 from mdpkit.errors import Error, ModelError
 from mdpkit.experiments.scoring import Scorer
 from mdpkit.experiments.variants import Variant
@@ -21,6 +20,7 @@ from mdpkit.learning.environments.task import Task
 from mdpkit.learning.runs.fingerprint import fingerprint
 from mdpkit.learning.runs.run import finish
 from mdpkit.runtime.progress import listening
+from mdpkit.sources import source_hash
 
 Curves = dict[str, np.ndarray]
 KIND, VERSION = "StudyRun", 1

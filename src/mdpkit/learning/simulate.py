@@ -85,7 +85,8 @@ def _replay(env: Any, policy: Any, discount: float | None) -> tuple[Task, Rule] 
         return None
     if is_gymnasium(env) and listed(env.action_space, "action") is None:
         return None
-    task, own, rule = task_of(env, discount), cast(Any, reader.task), reader.rule
+    task: Any = task_of(env, discount)
+    own, rule = cast(Any, reader.task), reader.rule
     if task.states or task.actions != own.actions or not np.array_equal(task.bounds, own.bounds):
         return None
     preferences = policy.weights * rule.sign_in(own)

@@ -25,10 +25,13 @@ from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import real, whole
 from mdpkit.models.simulator import Simulator
+from mdpkit.runtime.interruptible import interruptible
 from mdpkit.runtime.progress import report
 
 #: Up to this many weights in use the system is solved as a dense one.
 MOST_DENSE = 3000
+#: From this many entries on, a sparse solve may take so long that Ctrl-C must be able to stop it.
+LONG_SOLVE = 1_000_000
 
 
 class Fit(Estimates):
@@ -139,7 +142,10 @@ def _solve(matrix: Any, vector: Floats, ridge: float) -> Floats:
 
     if (size := len(vector)) <= MOST_DENSE:
         return solve_ridged(matrix.toarray(), vector, ridge)
-    return spsolve((matrix + ridge * abs(matrix).max() / size * eye_array(size)).tocsc(), vector)
+    ridged = (matrix + ridge * abs(matrix).max() / size * eye_array(size)).tocsc()
+    if ridged.nnz < LONG_SOLVE:
+        return spsolve(ridged, vector)
+    return interruptible(spsolve, ridged, vector)
 
 
 def lspi(

@@ -5,6 +5,7 @@ import numpy as np
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.storage import keys
+from mdpkit.runtime.heap import pop, rise
 
 
 class Queue(Struct):
@@ -12,16 +13,17 @@ class Queue(Struct):
 
     length: int
 
-    saved_keys = keys("heap", "priorities", "slots", "length")
+    saved_keys = keys("heap", "keys", "priorities", "slots", "length")
 
     def __init__(self, space: Space) -> None:
         super().__init__(
             heap=space.zeros(False, np.int64),
+            keys=space.zeros(False),
             priorities=space.zeros(False),  # By state, and 0 for one that is not queued.
             slots=space.zeros(False, np.int64),
             length=0,
         )
-        space.follow(self, "heap", "priorities", "slots", per_pair=False)
+        space.follow(self, "heap", "keys", "priorities", "slots", per_pair=False)
 
     def offer(self, state: int, priority: float) -> None:
         """Queue a state, or raise its priority."""
@@ -31,27 +33,10 @@ class Queue(Struct):
         if self.priorities[state] == 0:
             slot, self.length = self.length, self.length + 1
         self.priorities[state] = priority
-        while slot > 0 and self.priorities[self.heap[(slot - 1) // 2]] < priority:
-            self.put(self.heap[(slot - 1) // 2], slot)
-            slot = (slot - 1) // 2
-        self.put(state, slot)
+        rise(self.heap, self.keys, self.slots, slot, state, priority)
 
     def pop(self) -> int:
         """Remove and return the state with the highest priority."""
-        heap, priorities = self.heap, self.priorities
-        self.length -= 1
-        top, last, slot = heap[0], heap[self.length], 0
-        while 2 * slot + 1 < self.length:
-            child = 2 * slot + 1
-            if child + 1 < self.length and priorities[heap[child + 1]] > priorities[heap[child]]:
-                child += 1
-            if priorities[heap[child]] <= priorities[last]:
-                break
-            self.put(heap[child], slot)
-            slot = child
-        self.put(last, slot)
-        priorities[top] = 0
+        top = pop(self.heap, self.keys, self.slots, self.length)
+        self.length, self.priorities[top] = self.length - 1, 0
         return top
-
-    def put(self, state: int, slot: int) -> None:
-        self.heap[slot], self.slots[state] = state, slot

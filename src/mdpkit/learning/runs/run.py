@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.npz.container import write
+from mdpkit.formats.npz.container import write_archive
 from mdpkit.learning.engine import checkpoints
 from mdpkit.learning.engine.loop import DivergenceError
 from mdpkit.learning.engine.recording import (
@@ -20,6 +20,7 @@ from mdpkit.learning.engine.recording import (
 from mdpkit.learning.engine.session import Session
 from mdpkit.learning.runs.display import Sheet
 from mdpkit.learning.runs.estimates import Estimates
+from mdpkit.learning.runs.packing import VERSION, pack
 from mdpkit.learning.runs.reader import Reader
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import whole
@@ -182,7 +183,7 @@ class Run(Snapshot):
 
     def save(self, path: PathLike) -> None:
         """Write the run to an .npz file, from which `load_run` reads it."""
-        write(self, path)
+        write_archive(path, "Run", VERSION, *pack(self))
 
     def __reduce__(self) -> Any:
         session = self._session
@@ -224,6 +225,13 @@ def finish(session: Session, stop: int, cancel: Any = None) -> Run:
                     f"The run up to step {session.clock.steps:,} is this error's .partial "
                     "(at a prompt: sys.last_value.partial). It can be read, saved or resumed."
                 )
+        raise
+    except IndexError as error:
+        if str(error) == "index is out of bounds":
+            error.add_note(
+                f"At step {session.clock.steps + 1:,}, compiled code used a state, an action or an "
+                "index out of range. In a rule, actions run from 0 to q.n_actions(state) - 1."
+            )
         raise
     session.close()
     return Run(session)

@@ -15,7 +15,7 @@ from mdpkit.learning.storage import enlarge, keys
 from mdpkit.learning.values.features.base import Encoder, FeatureMap, Sparse, rows_for
 from mdpkit.learning.values.features.custom import Features
 from mdpkit.learning.values.priors import finite
-from mdpkit.learning.values.tables import Values
+from mdpkit.learning.values.tables import Values, check_action
 from mdpkit.models.rows import Floats, frozen
 
 #: Many observations are evaluated in blocks of about this many features.
@@ -144,6 +144,7 @@ class LinearValues(Values):
     def column(self, state: int, action: int) -> int:
         if not self.per_action:
             return 0
+        check_action(action, self.n_actions(state))
         if not self.basis.listed:
             return self.position(state, action)
         return self.space.pair_actions[self.space.pair(state, action)]

@@ -2,10 +2,24 @@
 
 from typing import Any
 
+from numba.extending import overload
+
+from mdpkit.compiling.elements import check_index
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.storage import keys
 from mdpkit.models.rows import Floats
+
+
+def check_action(action: int, count: int) -> None:
+    """Keep an action from reaching another state's weights. Compiled, it acts in users' rules."""
+    if not 0 <= action < count:
+        raise IndexError("index is out of bounds")
+
+
+@overload(check_action, inline="always")
+def _check_action(action, count):  # type: ignore[no-untyped-def]
+    return lambda action, count: check_index(action, count)
 
 
 class Values(Struct):
@@ -69,6 +83,7 @@ class Values(Struct):
 
     def visits(self, state: int, action: int) -> int:
         """N(s, a): how often the action has been taken in the state."""
+        check_action(action, self.n_actions(state))
         return self.space.visits[self.space.first(self.place(state)) + self.position(state, action)]
 
     def state_visits(self, state: int) -> int:
@@ -117,7 +132,10 @@ class Table(Values):
         return 1.0
 
     def index(self, state: int, action: int) -> int:
-        return self.space.pair(state, action) if self.per_action else state
+        if not self.per_action:
+            return state
+        check_action(action, self.space.n_actions(state))
+        return self.space.pair(state, action)
 
     def value(self, state: int, action: int = 0) -> float:
         return self.weights[self.index(state, action)]

@@ -210,7 +210,7 @@ def weights_of(entry: Any, state: Any, actions: Sequence[Hashable]) -> Floats:
     """Return what an actor decided as a weight for each available action, or raise."""
     weights = np.zeros(len(actions))
     for action, weight in entry.items() if is_mixture(entry) else [(entry, 1.0)]:
-        if not isinstance(weight, Real | np.bool_) or not weight >= 0:
+        if not isinstance(weight, Real | np.bool_) or not float(weight) >= 0:
             raise ModelError(f"In state {state!r}, the policy's probabilities are {entry!r}.")
         if weight:
             try:
