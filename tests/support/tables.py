@@ -16,6 +16,7 @@ MACHINE_ROWS = [
     ("broken", "scrap", "sold", 1, 150.75),
 ]
 HEADINGS = ["state", "action", "next_state", "probability", "reward"]
+HEAD = ",".join(HEADINGS)
 
 
 def rows_of(mdp):

@@ -36,8 +36,15 @@ _OPTIONS = {
     "column": {
         "multiple": True,
         "metavar": "ROLE=HEADING",
-        "help": "Tables: the column of the state, action, next_state, probability, reward or cost.",
+        "help": "Tables: the column of the state, action, next_state, probability, reward, cost or "
+        "terminal flag.",
     },
+    "ignore": {
+        "multiple": True,
+        "metavar": "HEADING",
+        "help": "Tables: a column to pass over, whatever it seems to mean. Repeat for each.",
+    },
+    "encoding": {"metavar": "NAME", "help": "Text tables: the code page, such as cp1250."},
     "sheet": {"metavar": "NAME", "help": "Workbooks: the sheet to read."},
     "decimal": {"type": click.Choice([".", ","]), "help": "Tables: the decimal mark."},
     "target": {"metavar": "LABEL", "help": "DRN files: the states to reach."},
@@ -111,7 +118,12 @@ class Source:
     @property
     def is_file(self) -> bool:
         """Whether the name is a file's, rather than a problem's or an environment's."""
-        return not self.is_gymnasium and bool(Path(self.name).suffix) and not _is_track(self.name)
+        if self.is_gymnasium or _is_track(self.name):
+            return False
+        if Path(self.name).suffix:
+            return True
+        is_folder = Path(self.name).is_dir() and self.name not in mk.problems.catalogue()
+        return is_folder and mk.formats.registry.is_parquet_folder(self.name)
 
     @property
     def lacks_discount(self) -> bool:

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.streams import suffix_of
+from mdpkit.formats.streams import checked_path, suffix_of
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.runtime.files import PathLike
 from mdpkit.runtime.ranks import Ranks
@@ -29,8 +29,16 @@ FORMATS = {
 }
 
 
+def is_parquet_folder(path: PathLike) -> bool:
+    """Whether the name is that of a folder with Parquet files in it, or in its partitions."""
+    folder = checked_path(path)
+    return folder.is_dir() and any(any(folder.glob(x)) for x in ("*.parquet", "*=*/**/*.parquet"))
+
+
 def format_of(path: PathLike) -> ModuleType:
     """Return the module that reads and writes a file, or raise with the known types."""
+    if is_parquet_folder(path):
+        return import_module(FORMATS[".parquet"])
     if (suffix := suffix_of(path)) not in FORMATS:
         hint = " For a picture, use plot.save (--plot)." * (suffix in (".png", ".pdf", ".svg"))
         raise ModelError(
@@ -49,7 +57,7 @@ def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **option
     """Read a model, or a saved result, from a file.
 
     The name gives the format: a table (.csv, .tsv, .xlsx, .parquet), .npz, .drn, .pomdp or .mdp,
-    each also gzipped. Loading never runs code from the file.
+    each also gzipped, or a folder of Parquet files. Loading never runs code from the file.
 
     Parameters
     ----------
@@ -62,7 +70,8 @@ def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **option
         rows that `solve` will give it.
     **options
         Those of `MDP`; they override what the file says. Tables also take ``columns``, such as
-        ``{"reward": "Net profit"}``, and ``decimal`` ("." or ","); workbooks take ``sheet``.
+        ``{"reward": "Net profit"}``, ``ignore`` (headings to pass over) and ``decimal`` ("." or
+        ","); text tables take ``encoding``, and workbooks ``sheet``.
         DRN files take ``target`` and ``reward``.
     """
     with Ranks(comm).together():
@@ -70,7 +79,9 @@ def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **option
             return format_of(path).read(path, mmap, comm, **options)
         if mmap and mmap != "auto":
             raise ModelError(f"Cannot map {path}. Convert it to .npz first (mdpkit convert).")
-        return format_of(path).read(path, **options)
+        if not hasattr(module := format_of(path), "read"):
+            raise ModelError(f"Cannot read {path}: {suffix_of(path)} files can only be written.")
+        return module.read(path, **options)
 
 
 def save(thing: Any, path: PathLike) -> None:

@@ -21,15 +21,19 @@ class Report:
         How many of each there are.
     minimize : bool
     reward_range : tuple of float, or None
-        The least and the greatest expected reward, or cost, of a pair.
+        The least and the greatest expected reward, or cost, of a pair outside the dead ends.
     start_states, terminal_states : list
     absorbing_states : list
         States that have actions, none of which leaves them.
+    dead_ends : list
+        States whose actions all pay −inf.
     unreachable_states : list
         Those that no policy can reach from the start. Where the model has no start, those that
         no other state leads to.
     rescalings : tuple of str
         The pairs whose probabilities were rescaled by more than 1e-9.
+    unused_columns : tuple of str
+        The headings in the model's table that played no part.
     """
 
     states: int
@@ -43,6 +47,8 @@ class Report:
     absorbing_states: list[Any]
     unreachable_states: list[Any]
     rescalings: tuple[str, ...]
+    dead_ends: list[Any]
+    unused_columns: tuple[str, ...]
 
     def __repr__(self) -> str:
         def listed(states: list[Any]) -> str:
@@ -59,9 +65,12 @@ class Report:
             "Start states": listed(self.start_states),
             "Terminal states": listed(self.terminal_states),
             "Absorbing states": listed(self.absorbing_states),
+            **({"Dead ends": listed(self.dead_ends)} if self.dead_ends else {}),
             unreachable: listed(self.unreachable_states),
             "Rescaled to sum to 1": "\n  ".join(["", *self.rescalings]) or "none",
         }
+        if self.unused_columns:
+            facts["Columns not used"] = name_some(self.unused_columns, 40)
         width = max(map(len, facts))
         return "\n".join(f"{name:{width}}   {text}" for name, text in facts.items())
 
@@ -108,17 +117,19 @@ def check(mdp: MDP) -> Report:
         reached = _reached(mdp, np.flatnonzero(starts))
     else:
         reached[rows.successors[moving]] = True
-    rewards = mdp.sign * rows.rewards + 0.0
+    rewards, dead = mdp.sign * rows.rewards[np.isfinite(rows.rewards)] + 0.0, mdp.is_dead_end
     return Report(
         n,
         len(mdp.action_labels),
-        len(rewards),
+        len(rows.rewards),
         rows.n_transitions,
         mdp.minimize,
         (float(rewards.min()), float(rewards.max())) if len(rewards) else None,
         labels(starts),
         labels(mdp.is_terminal),
-        labels(~left & ~mdp.is_terminal),
+        labels(~left & ~mdp.is_terminal & ~dead),
         labels(~reached),
         mdp.rescalings,
+        labels(dead),
+        mdp.unused_columns,
     )

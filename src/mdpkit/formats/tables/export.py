@@ -7,12 +7,21 @@ import pyarrow as pa
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.from_frame import is_frame
-from mdpkit.models.building.misspellings import lookalikes, misspellings
+from mdpkit.models.building.from_outcomes import occurring
+from mdpkit.models.building.misspellings import (
+    hashed_labels,
+    is_error_cell,
+    means_missing,
+    misspellings,
+    respellings,
+)
+from mdpkit.models.building.tables.comments import verdicts
 from mdpkit.models.building.tables.table import as_texts, text_of
 from mdpkit.models.building.tables.transitions import TERMINAL
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.rows import Flags
 
 
 def label_texts(labels: Labels) -> list[str]:
@@ -35,17 +44,30 @@ def _coded(texts: list[str], codes: Any) -> pa.Array:
     return pa.DictionaryArray.from_arrays(indices, pa.array(texts, pa.string()))
 
 
-def _needs_terminal_rows(mdp: MDP, texts: list[str]) -> bool:
+def _needs_terminal_rows(mdp: MDP, texts: list[str], entered: Flags) -> bool:
     """Whether the transitions alone would read back as another model, or not at all."""
-    ends = np.flatnonzero(mdp.is_terminal)
-    if not ends.size:
+    ends = np.flatnonzero(mdp.is_terminal).tolist()
+    if not ends:
         return False
     return bool(
         mdp.final_values.any()
-        or not np.bincount(mdp.rows.successors, minlength=len(texts))[ends].all()
-        or any(misspellings(texts, ends.tolist()))
-        or any(lookalikes(texts))
+        or not entered[ends].all()
+        or any(means_missing(texts[k]) for k in ends)
+        or any(misspellings(texts, ends, np.flatnonzero(~entered).tolist()))
+        or respellings(texts, np.flatnonzero(~entered).tolist())
     )
+
+
+def _check_hashes(states: list[str], actions: list[str], entered: Flags) -> None:
+    """Raise if a label would read back as a comment or as a spreadsheet's error."""
+    hashed = hashed_labels(states)
+    comments = verdicts(states, {k for k in hashed if entered[k]})
+    errors = [x[k] for x in (states, actions) for k in hashed_labels(x) if is_error_cell(x[k])]
+    if wrong := [*(states[k] for k, _ in comments), *errors]:
+        raise ModelError(
+            f"In a table, the label {wrong[0]!r} would read as a comment or an error. Rename it, "
+            "or use .npz."
+        )
 
 
 def _model_table(mdp: MDP) -> pa.Table:
@@ -59,7 +81,9 @@ def _model_table(mdp: MDP) -> pa.Table:
         rows.probabilities,
         np.repeat(rows.rewards, counts) if rewards is None else rewards,
     ]
-    if _needs_terminal_rows(mdp, states):
+    _check_hashes(states, actions, occurring(columns[2], len(states)))
+    entered = occurring(columns[2][columns[2] != columns[0]], len(states))
+    if _needs_terminal_rows(mdp, states, entered):
         ends = np.flatnonzero(mdp.is_terminal)
         actions = actions if TERMINAL in actions else [*actions, TERMINAL]
         extra: Any = ends, actions.index(TERMINAL), -1, np.nan, mdp.final_values[ends]

@@ -7,7 +7,9 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import format_of, is_table
-from mdpkit.models.building.tables.headings import POLICY
+from mdpkit.models.building.misspellings import hashed_labels, is_error_cell
+from mdpkit.models.building.tables.comments import commented_rows
+from mdpkit.models.building.tables.headings import MARGIN, POLICY
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, text_of
 from mdpkit.models.building.validation import raise_faults
@@ -46,6 +48,10 @@ def _policy_of(table: Table, mdp: MDP) -> Policy:
     mixes = "probability" in table.numbers
     weights = table.probabilities() if mixes else np.ones(len(states))
     empty = (table.codes["state"] == BLANK) & (table.codes["action"] == BLANK)
+    comments = [k for k in hashed_labels(table.states) if not is_error_cell(table.states[k])]
+    empty |= (states < 0) & np.isin(table.codes["state"], comments)
+    if MARGIN in table.flags and (marked := commented_rows(table)) is not None:
+        empty |= marked
     used = ~empty & ~((states >= 0) & (mdp.is_terminal[states] | (weights == 0)))
     slots, size = (pairs, len(mdp.pair_actions)) if mixes else (states, len(mdp.states))
     counts = np.bincount(slots[used & (pairs >= 0)], minlength=size)
@@ -107,7 +113,7 @@ def load_policy(
         Other columns, and rows for terminal states, are ignored.
     mdp : MDP
         Its labels are matched by their text, so the cell 7 is the state 7 or "7".
-    columns, decimal, sheet
+    columns, decimal, encoding, sheet
         As for `load`.
     """
     if not is_table(path):

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
+from numbers import Real
 from typing import Any, NamedTuple
 
+from mdpkit.errors import ModelError
 from mdpkit.formats.streams import check_options
+from mdpkit.models.building.alignment import is_labelled
 from mdpkit.models.building.tables.headings import TRANSITIONS, Shape
 from mdpkit.models.building.tables.table import Table, text_of
 from mdpkit.models.building.tables.transitions import from_table
@@ -13,6 +16,8 @@ from mdpkit.runtime.files import PathLike
 
 #: The headings must be within this many rows of the top.
 HEADING_ROWS = 100
+_LAYOUT = ("decimal", "sheet", "encoding")
+_OPTIONS = ("discount", "minimize", "start", "terminal", "normalize", "columns", "ignore", *_LAYOUT)
 
 
 class Header(NamedTuple):
@@ -42,17 +47,22 @@ def _as_written(states: Any) -> Any:
     """Let ``terminal=[3]`` and ``start=3`` mean the label "3"."""
     if isinstance(states, Mapping):
         return {text_of(state): value for state, value in states.items()}
-    return text_of(states) if isinstance(states, str | int | tuple) else states
+    return text_of(states) if isinstance(states, str | Real | tuple) else states
 
 
 def read_model(read_table: Callable[..., Table], path: PathLike, **options: Any) -> MDP:
     """Read a model with a format's ``read_table(path, shape, **layout)``."""
-    shape = TRANSITIONS.naming(options.pop("columns", None), options.get("terminal"))
-    layout = {name: options.pop(name) for name in ("decimal", "sheet") if name in options}
-    check_options(path, options)
+    check_options(path, options, _OPTIONS)
+    shape = TRANSITIONS.naming(options.pop("columns", None), options.pop("ignore", None))
+    layout = {name: options.pop(name) for name in _LAYOUT if name in options}
     options["start"] = _as_written(options.get("start"))
     terminal: Any = options.get("terminal")
     is_list = isinstance(terminal, Iterable) and not isinstance(terminal, str | Mapping)
+    if is_labelled(terminal):
+        raise ModelError(
+            "For a file, give terminal= as a list of states (.tolist()), or as a mapping from "
+            "states to final values (.to_dict())."
+        )
     options["terminal"] = [*map(text_of, terminal)] if is_list else _as_written(terminal)
     settings: Any = options
-    return MDP(*from_table(read_table(path, shape, **layout), settings))
+    return MDP(*from_table(read_table(path, shape, **layout), settings, shape))

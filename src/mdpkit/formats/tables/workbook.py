@@ -4,16 +4,21 @@ import io
 import math
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.streams import read_bytes, suffix_of, writing
+from mdpkit.formats.streams import check_growth, check_options, read_bytes, suffix_of, writing
 from mdpkit.formats.tables.sheets import HEADING_ROWS, Header, find_header, read_model
+from mdpkit.formats.tables.spans import Package, check_ods_spans, check_span
 from mdpkit.models.building.from_outcomes import name_lines
-from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.headings import LABEL_ROLES, Columns, Shape
 from mdpkit.models.building.tables.numerals import checked_mark
 from mdpkit.models.building.tables.table import Table, as_texts, table_of_columns
+from mdpkit.models.building.tables.transitions import TOTAL
+from mdpkit.models.building.validation import raise_faults
 from mdpkit.models.labels import name_some
 from mdpkit.runtime import progress
 from mdpkit.runtime.files import PathLike
@@ -27,7 +32,20 @@ def _merges(path: PathLike) -> bool:
     return suffix_of(path) != ".ods"
 
 
-def _choose_sheet(book: Any, path: PathLike, shape: Shape, wanted: Any) -> tuple[Any, Header]:
+def _sheet(book: Any, package: Package | None, path: PathLike, name: str) -> Any:
+    """Load a sheet, unless it would cost far more than its cells."""
+    if package:
+        package.check_span(name, f"{path}, sheet {name!r}")
+    sheet = book.get_sheet_by_name(name, load_merged_cells=_merges(path))
+    if suffix_of(path) == ".xls" and sheet.end:
+        filled = sum(len(row) - row.count("") for row in sheet.iter_rows())
+        check_span(f"{path}, sheet {name!r}", sheet.end[0] + 1, sheet.end[1] + 1, filled)
+    return sheet
+
+
+def _choose_sheet(
+    book: Any, package: Package | None, path: PathLike, shape: Shape, wanted: Any
+) -> tuple[Any, Header]:
     """Return the named sheet, or else the only one that has the headings."""
     from python_calamine import SheetTypeEnum
 
@@ -37,7 +55,7 @@ def _choose_sheet(book: Any, path: PathLike, shape: Shape, wanted: Any) -> tuple
         raise ModelError(f"{path} has no sheet {wanted!r}. Its sheets are {name_some(names)}.")
     sheets = [
         (sheet, find_header(sheet.to_python(skip_empty_area=False, nrows=HEADING_ROWS), shape))
-        for sheet in map(partial(book.get_sheet_by_name, load_merged_cells=_merges(path)), chosen)
+        for sheet in map(partial(_sheet, book, package, path), chosen)
     ]
     fitting = [sheet.name for sheet, header in sheets if header.fit == len(shape.required)]
     if len(fitting) > 1:
@@ -52,8 +70,13 @@ def _columns(
     sheet: Any, first_row: int, found: dict[str, int], merged: Any
 ) -> dict[str, list[Any]]:
     """Return the cells below the headings. A cell merged downward counts in each of its rows."""
-    rows = sheet.to_python(skip_empty_area=False)[first_row:]
-    columns = {index: [row[index] for row in rows] for index in found.values()}
+    from python_calamine import CellError
+
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)[first_row:]
+    columns = {
+        index: [x.value if type(x := row[index]) is CellError else x for row in rows]
+        for index in found.values()
+    }
     for (top, left), (bottom, _) in merged:
         if left in columns and 0 <= top - first_row < len(rows):
             for row in range(top - first_row, min(bottom - first_row + 1, len(rows))):
@@ -61,44 +84,81 @@ def _columns(
     return {role: columns[index] for role, index in found.items()}
 
 
-def _unreadable(path: PathLike, cause: object) -> ModelError:
-    return ModelError(f"Cannot read {path} as a workbook: {cause}. Is it cut off or damaged?")
+@contextmanager
+def _naming_damage(path: PathLike) -> Iterator[None]:
+    from python_calamine import CalamineError
 
-
-def _check_sums(data: bytes, path: PathLike) -> None:
-    """The reader stops short of a zip file's checksums, and would take damaged cells for true."""
+    malformed = EOFError, ValueError, LookupError, RuntimeError, OSError, SyntaxError
     try:
-        wrong = zipfile.is_zipfile(file := io.BytesIO(data)) and zipfile.ZipFile(file).testzip()
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
-        raise _unreadable(path, error) from None
-    if wrong:
-        raise _unreadable(path, "a checksum is wrong")
+        yield
+    except ModelError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, *malformed) as error:
+        raise ModelError(
+            f"Cannot read {path} as a workbook: {error}. Is it cut off or damaged?"
+        ) from None
+
+
+def _checked_package(data: bytes, path: PathLike) -> Package | None:
+    """Check a zipped workbook before the reader opens it. Return its parts if it is Excel's."""
+    if not data.startswith(b"PK"):
+        return None
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    size = sum(member.file_size for member in archive.infolist())
+    check_growth(path, len(data), size, "Save the table as .csv.")
+    # The reader stops short of the checksums, and would take damaged cells for true.
+    if archive.testzip():
+        raise zipfile.BadZipFile("a checksum is wrong")
+    if "content.xml" in archive.namelist():
+        check_ods_spans(archive.read("content.xml"), str(path))
+        return None
+    return Package(archive)
 
 
 def read_table(
-    path: PathLike, shape: Shape, decimal: str | None = None, sheet: str | None = None
+    path: PathLike,
+    shape: Shape,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    **others: Any,
 ) -> Table:
     """Read the columns of a shape. Formulas give the values that were last calculated."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
+    check_options(path, others, ())
     if not (data := read_bytes(path)):
         raise ModelError(f"{path} is empty.")
-    _check_sums(data, path)
-    try:
+    with _naming_damage(path):
+        package = _checked_package(data, path)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        page, header = _choose_sheet(book, path, shape, sheet)
-    except CalamineError as error:
-        raise _unreadable(path, error) from None
+        page, header = _choose_sheet(book, package, path, shape, sheet)
     name = f"{path}, sheet {page.name!r}"
     if header.fit < 0:
         raise ModelError(f"{name} is empty.")
-    found = shape.match(header.cells, f"{name}, row {header.row + 1}")
+    found = Columns(header.cells, shape.match(header.cells, f"{name}, row {header.row + 1}"))
+    merged = page.merged_cell_ranges if _merges(path) else ()
+    columns = _columns(page, header.row + 1, found.with_margin(page.start[1]), merged)
+    height = len(columns["state"])
+
+    def is_total(row: int) -> bool:
+        cells = [columns[role][row] for role in LABEL_ROLES if role in columns and row < height]
+        return bool(TOTAL.fullmatch("".join(map(str, cells)).strip()))
+
+    raise_faults(
+        f"{name}, cell {cell}: this formula has never been calculated, so the file holds no value "
+        "for it.\nOpen the workbook in a spreadsheet program, recalculate it and save it."
+        for row, column, cell in (package.uncalculated(page.name) if package else ())
+        if row > header.row and column in found.positions.values()
+        if not is_total(row - header.row - 1)
+    )
     return table_of_columns(
         name,
-        {role: header.cells[index] for role, index in found.items()},
-        _columns(page, header.row + 1, found, page.merged_cell_ranges if _merges(path) else ()),
+        found.named,
+        columns,
         lambda rows: f"{name}, {name_lines('row', rows + header.row + 2)}",
         checked_mark(decimal),
+        point_is_usual=False,
+        unused=found.unused,
     ).tidied(as_texts)
 
 

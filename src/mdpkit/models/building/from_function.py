@@ -1,5 +1,6 @@
 """Models from the user's functions, by breadth-first search from the start."""
 
+import math
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import is_labelled
 from mdpkit.models.building.assembly import Draft, Parts, assemble, checked_discount
 from mdpkit.models.building.from_outcomes import number_column, packed
-from mdpkit.models.building.misspellings import misspellings
+from mdpkit.models.building.misspellings import misspellings, respellings
 from mdpkit.models.labels import Labels, counted_or_listed, name_some, plain_labels
 from mdpkit.models.rows import make_rows, offsets
 from mdpkit.runtime import progress
@@ -92,6 +94,11 @@ class _Search:
                             successors.append(numbers[target])
                             weights.append(probability)
                             rewards.append(reward)
+                        elif reward in (-math.inf, math.inf):
+                            # This may still mark the action as unavailable.
+                            successors.append(numbers[state])
+                            weights.append(0.0)
+                            rewards.append(reward)
                     except (TypeError, ValueError):
                         raise ModelError(
                             f"An outcome of action {action!r} in state {state!r} is {outcome!r}, "
@@ -134,6 +141,17 @@ class _Search:
                     )
         return reached
 
+    def check_endings(self) -> None:
+        """Raise if a state has no actions only because it is another state written differently."""
+        endings = [k for k, count in enumerate(self.n_actions) if not count]
+        for index, twin in respellings(self.states, endings).items():
+            if self.n_actions[twin]:
+                raise ModelError(
+                    f"The state {self.states[index]!r} has no actions, and looks like "
+                    f"{self.states[twin]!r} written differently. Use one spelling (round a "
+                    "number), or list the terminal states in terminal=."
+                )
+
     def draft(self) -> Draft:
         """Return everything found, with the states that have actions first."""
         n_actions, labels = np.array(self.n_actions), self.states
@@ -161,6 +179,7 @@ def explore(
 ) -> Parts:
     """Build a model of every state that can be reached from `start`."""
     checked_discount(options.get("discount"))
+    start = start.to_dict() if is_labelled(start) else start
     if not isinstance(start, Hashable | Mapping):
         raise ModelError(f"The start must be a hashable state or a mapping, not {start!r}.")
     if not callable(outcomes):
@@ -168,6 +187,11 @@ def explore(
     listed = () if callable(actions) else counted_or_listed(actions, "action").items
     moves = actions if callable(actions) else lambda _: listed
     terminal = options.get("terminal")
+    if is_labelled(terminal):
+        raise ModelError(
+            "Give terminal= as a list of states (.tolist()), or as a mapping from states to final "
+            "values (.to_dict())."
+        )
     if terminal is not None and not isinstance(terminal, Mapping):
         single = isinstance(terminal, str) or not isinstance(terminal, Iterable)
         terminal = dict.fromkeys([terminal] if single else terminal, 0.0)
@@ -181,6 +205,8 @@ def explore(
                 "Bound the states (cap a queue, round a number), or raise max_states."
             )
         progress.report("exploring", len(done), note="states")
-    if terminal is not None:
+    if terminal is None:
+        search.check_endings()
+    else:
         options = {**options, "terminal": search.reached(terminal)}
     return assemble(search.draft(), {**options, "start": start})

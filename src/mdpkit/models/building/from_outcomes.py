@@ -15,10 +15,15 @@ from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import Draft, Options, Parts, assemble, numbers
-from mdpkit.models.building.misspellings import misspellings
+from mdpkit.models.building.misspellings import (
+    hashed_labels,
+    is_error_cell,
+    means_missing,
+    misspellings,
+)
 from mdpkit.models.building.validation import raise_faults
 from mdpkit.models.labels import Labels, name_some, plain_labels
-from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, frozen, make_rows, offsets
+from mdpkit.models.rows import SMALLEST_BLOCK, Flags, Floats, Ints, frozen, make_rows, offsets
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.threads import parallel_map
 
@@ -183,20 +188,44 @@ def from_columns(
     return assemble(Draft(states, actions, rows, action[firsts], reward, place, order), options)
 
 
+def occurring(codes: NDArray[Any], count: int) -> Flags:
+    """Return which of the numbers below `count` are among some codes."""
+    found = np.zeros(count, bool)
+    found[codes] = True
+    return found
+
+
+def _error_cells(
+    states: Labels, actions: Labels, columns: Sequence[Any], place: Place
+) -> Iterator[str]:
+    for labels, used in (states, columns[0:3:2]), (actions, columns[1:2]):
+        for index in [k for k in hashed_labels(labels.items) if is_error_cell(labels[k])]:
+            rows = np.flatnonzero(np.logical_or.reduce([codes == index for codes in used]))
+            yield (
+                f"{place(rows[:8])}: the {labels.kind} is {labels[index]}, which a spreadsheet "
+                "shows where a formula failed.\nRepair the formula, or remove the row."
+            )
+
+
 def _misspelt(
     states: Labels, actions: Labels, columns: Sequence[Any], place: Place
 ) -> Iterator[str]:
-    acting = np.zeros(len(states), bool)
-    acting[columns[0][_runs(columns[0], columns[0])]] = True
+    acting = occurring(columns[0][_runs(columns[0], columns[0])], len(states))
     if acting.all():
         return
-    ending = np.flatnonzero(~acting[columns[2]])
-    for index, twin in misspellings(states.items, np.flatnonzero(~acting).tolist()):
+    ending, sinks = np.flatnonzero(~acting[columns[2]]), np.flatnonzero(~acting).tolist()
+    entered = occurring(columns[2][columns[2] != columns[0]], len(states))
+    # The first state is usually the start, which nothing need lead to.
+    entered[columns[0][0]] = True
+    twins = misspellings(states.items, sinks, np.flatnonzero(~entered).tolist())
+    likenesses = {k: f"a misspelling of {twin!r}" for k, twin in twins}
+    likenesses |= {k: "a missing value" for k in sinks if means_missing(states[k])}
+    for index, likeness in likenesses.items():
         uses = ending[columns[2][ending] == index][:8]
         state, action = states[int(columns[0][uses[0]])], actions[int(columns[1][uses[0]])]
         yield (
             f"{place(uses)}: the next state {states[index]!r} of action {action!r} in state "
-            f"{state!r} has no actions, and looks like a misspelling of {twin!r}.\n"
+            f"{state!r} has no actions, and looks like {likeness}.\n"
             "Correct it, or list the terminal states with --terminal (terminal=)."
         )
 
@@ -210,6 +239,7 @@ def from_table(
     """
     if not len(columns[0]):
         raise ModelError("The table has no rows of transitions.")
+    raise_faults(_error_cells(states, actions, columns, place))
     listed = options.get("terminal") is not None
     misspelt = iter(()) if listed else _misspelt(states, actions, columns, place)
     try:

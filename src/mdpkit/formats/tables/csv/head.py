@@ -7,34 +7,28 @@ from typing import Any, NamedTuple
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.tables.sheets import find_header
-from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.headings import Columns, Shape
 from mdpkit.runtime.files import PathLike
 
 SEPARATORS = ",;\t| "
 
 
 class Head(NamedTuple):
-    """The separator, the headings, each role's column, and the line where the headings end."""
+    """The separator, the columns, and the line where the headings end."""
 
     separator: str
-    headings: list[str]
-    columns: dict[str, int]
+    columns: Columns
     line: int
 
     @property
-    def named(self) -> dict[str, str]:
-        """The heading of each role."""
-        return {role: self.headings[index] for role, index in self.columns.items()}
+    def width(self) -> int:
+        """The number of cells in the row of headings."""
+        return len(self.columns.headings)
 
     @property
     def named_width(self) -> int:
         """The number of columns up to the last that has a heading."""
-        return max(index for index, heading in enumerate(self.headings) if heading.strip()) + 1
-
-    @property
-    def point_is_usual(self) -> bool:
-        """Semicolons separate cells where the comma is the decimal mark, so 1.250 is in doubt."""
-        return self.separator != ";"
+        return max(k for k, heading in enumerate(self.columns.headings) if heading.strip()) + 1
 
 
 def records(lines: Iterable[str] | str, separator: str) -> Any:
@@ -60,4 +54,4 @@ def read_head(text: str, path: PathLike, shape: Shape) -> Head:
     for _ in range(header.row + 1):
         next(reader)
     columns = shape.match(header.cells, f"{path}, line {reader.line_num}")
-    return Head(separator, list(header.cells), columns, reader.line_num)
+    return Head(separator, Columns(header.cells, columns), reader.line_num)

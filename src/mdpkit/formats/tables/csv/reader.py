@@ -1,89 +1,111 @@
 """Reading CSV and TSV files."""
 
 import csv
-import io
+import re
 from functools import partial
-from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.streams import check_options, decode, map_bytes
+from mdpkit.formats.streams import check_options, decode, map_bytes, recoded
 from mdpkit.formats.tables.csv.formulas import unescaped
-from mdpkit.formats.tables.csv.head import Head, read_head, records
+from mdpkit.formats.tables.csv.head import Head, read_head
+from mdpkit.formats.tables.csv.records import Block, split_records
 from mdpkit.formats.tables.sheets import HEADING_ROWS, read_model
-from mdpkit.models.building.from_outcomes import name_lines
+from mdpkit.models.building.from_outcomes import Place, name_lines
 from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import checked_mark
-from mdpkit.models.building.tables.table import Table, as_texts, table_of_columns
-from mdpkit.runtime import progress
+from mdpkit.models.building.tables.table import LISTS, Table, as_texts, table_of_columns
+from mdpkit.models.rows import Ints, offsets
+from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
 
-#: From this size on, compiled code repays its loading. The headings are within the first bytes.
-LARGE_BYTES, HEAD_BYTES = 2**20, 2**18
+#: From this size on, Arrow repays the time to import it. The headings are within the first bytes.
+LARGE_BYTES, HEAD_BYTES = 2**20, 2**20
+#: What `save` writes first in a .tsv file, and a number that it would have written shorter.
+_OWN_TOP = re.compile(
+    rb'"?state"?\t"?action"?\t"?next_state"?\t"?probability"?\t"?(reward|cost)"?\n'
+)
+_PADDED = re.compile(rb"\.\d\d0$", re.MULTILINE)
 
 
-def _read_rows(text: str, path: PathLike, head: Head, decimal: str | None) -> Table:
-    """Read any file, a row at a time."""
-    # An added empty line is an empty row, unless a quotation was left open and swallows it.
-    reader = records(chain(io.StringIO(text, newline=""), ["\n"]), head.separator)
-    width, pick = len(head.headings), itemgetter(*head.columns.values())
-    named_width = head.named_width
-    cells: list[str] = []
-    lines, ended = [], 0
-    for row in reader:
-        line, ended = ended + 1, reader.line_num
-        if line <= head.line or not row:
-            continue
-        if len(row) > width and any(map(str.strip, row[named_width:])):
-            raise ModelError(
-                f"{path}, line {line} has {len(row)} cells, but there are {width} headings.\n"
-                f"Put quotes around any cell that holds a {head.separator!r}."
-            )
-        cells += pick(row if len(row) >= width else row + [""] * width)
-        lines.append(line)
-        if not line % 65536:
-            progress.report("Reading lines", line)
-    if row:
-        raise ModelError(f"{path}, line {line}: a quotation is never closed. Is the file cut off?")
-    numbers = np.array(lines, np.int64)
+def _point_is_usual(top: bytes, head: Head) -> bool:
+    """Whether 1.125 needs no other cell to show that its point is the decimal mark.
+
+    Spreadsheets separate cells by commas only where it is, and `save` always writes it so.
+    """
+    return head.separator == "," or bool(_OWN_TOP.match(top) and not _PADDED.search(top))
+
+
+def _place(path: PathLike, head: Head, blocks: list[Block]) -> Place:
+    lines = [block.lines for block in blocks]
+    first_rows = offsets([len(some) for some in lines])
+    first_lines = offsets([block.n_lines for block in blocks]) + head.line + 1
+
+    def place(rows: Ints) -> str:
+        owners = zip(rows, np.searchsorted(first_rows, rows, "right") - 1, strict=True)
+        found = [first_lines[k] + lines[k][row - first_rows[k]] for row, k in owners]
+        return f"{path}, {name_lines('line', np.array(found))}"
+
+    return place
+
+
+def _read(data: Any, path: PathLike, shape: Shape, decimal: str | None) -> Table:
+    top = data[:HEAD_BYTES]
+    lines = top.splitlines(keepends=True)[: None if len(top) == len(data) else -1]
+    if data and not lines:
+        raise ModelError(f"Cannot read {path}: its first line is over 1 MB long. Is it a table?")
+    head = read_head(decode(b"".join(lines[: 4 * HEADING_ROWS]), path), path, shape)
+    start, cells = sum(map(len, lines[: head.line])), LISTS
+    if len(data) < LARGE_BYTES:
+        line = head.line + 1
+        blocks = [split_records(decode(data[start:], path, line), line, path, head)]
+        columns = blocks[0].columns
+    else:
+        import pyarrow as pa
+
+        from mdpkit.formats.tables.csv.blocks import split_blocks
+        from mdpkit.models.building.tables.arrow import ArrowCells
+
+        way_out = "Write the model in blocks (ModelWriter), and map it."
+        memory_budget.require(3 * len(data), f"Reading {path}", way_out)
+        blocks, cells = list(split_blocks(data, start, path, head)), ArrowCells()
+        columns = [
+            pa.chunked_array([chunk for chunks in parts for chunk in chunks], pa.string())
+            for parts in zip(*(block.columns for block in blocks), strict=True)
+        ]
     return table_of_columns(
         str(path),
-        head.named,
-        {role: cells[k :: len(head.columns)] for k, role in enumerate(head.columns)},
-        lambda rows: f"{path}, {name_lines('line', numbers[rows])}",
+        head.columns.named,
+        dict(zip(head.columns.with_margin(), columns, strict=True)),
+        _place(path, head, blocks),
         decimal,
-        head.point_is_usual,
+        _point_is_usual(top, head),
+        cells,
+        head.columns.unused,
     )
 
 
-def _read_large(data: Any, path: PathLike, shape: Shape, decimal: str | None) -> Table | None:
-    from mdpkit.formats.tables.csv.bulk import read_in_bulk
-
-    if b"\0" in data[:8]:
-        # The scanner needs separators of one byte, which UTF-16 does not have.
-        data = decode(data[:], path).encode()
-    lines = data[:HEAD_BYTES].splitlines(keepends=True)[:-1]
-    if not lines:
-        return None
-    head = read_head(decode(b"".join(lines[: 4 * HEADING_ROWS]), path), path, shape)
-    return read_in_bulk(data, sum(map(len, lines[: head.line])), path, head, decimal)
-
-
-def read_table(path: PathLike, shape: Shape, decimal: str | None = None, **others: Any) -> Table:
+def read_table(
+    path: PathLike,
+    shape: Shape,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    **others: Any,
+) -> Table:
     """Read the columns of a shape."""
     check_options(path, others, ())
     decimal, data = checked_mark(decimal), map_bytes(path)
+    if encoding is not None:
+        data = recoded(data[:], path, encoding)
+    elif b"\0" in data[:1000]:
+        # Lines are cut at single bytes, which UTF-16 does not allow.
+        data = decode(data[:], path).encode()
     try:
-        table = _read_large(data, path, shape, decimal) if len(data) >= LARGE_BYTES else None
-        if table is None:
-            text = decode(data[:], path)
-            table = _read_rows(text, path, read_head(text[: 4 * HEAD_BYTES], path, shape), decimal)
+        return _read(data, path, shape, decimal).tidied(as_texts).tidied(unescaped)
     except csv.Error as error:
         raise ModelError(f"Cannot read {path}: {error}. Is a quotation never closed?") from None
-    return table.tidied(as_texts).tidied(unescaped)
 
 
 read = partial(read_model, read_table)

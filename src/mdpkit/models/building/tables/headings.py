@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdpkit.errors import ModelError
 from mdpkit.models.labels import name_some
@@ -22,7 +22,23 @@ SYNONYMS = {
     "transitionprobability count frequency weight",
     "reward": "r rt rewards immediatereward expectedreward payoff profit utility",
     "cost": "costs immediatecost expectedcost",
+    "terminal": "isterminal terminalstate isfinal done isdone terminated ended",
 }
+#: Headings that would change the model if they were read, so that they cannot be passed over.
+_UNREAD = {
+    "how long each step takes": "duration durations holdingtime sojourntime",
+    "rates in continuous time": "rate rates transitionrate rewardrate costrate",
+    "at which step each row holds": "step timestep",
+    "a discount for each row": "discount discountfactor",
+}
+_MEANING_OF = {word: meaning for meaning, words in _UNREAD.items() for word in words.split()}
+_INCOME = re.compile(r"revenue|income|earning|benefit|profit|payoff|reward|^(gains?|sales)$")
+_NOTES = re.compile(r"(note|comment|remark|description|explanation|memo)s?|")
+
+#: In place of a role: a first column that holds no labels. A "#" there comments its row out.
+MARGIN = "margin"
+LABEL_ROLES = ("state", "action", "next state")
+
 _ROLE_OF = {word: role for role, words in SYNONYMS.items() for word in words.split()}
 _OWN_NAMES = {role.replace(" ", ""): role for role in SYNONYMS}
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -33,28 +49,63 @@ def _key(heading: Any) -> str:
     return re.sub(r"[\W_]", "", text) + "'" * (text.endswith(("'", "’", "′")) and text[0] != "'")
 
 
+def bare_key(heading: Any) -> str:
+    """Return a heading in lower case, without spaces, punctuation or units in brackets."""
+    return _key(_BRACKETS.sub("", str(heading)[:200]))
+
+
+def is_notes(heading: Any) -> bool:
+    """Whether a heading is that of remarks in words, or empty."""
+    return bool(_NOTES.fullmatch(bare_key(heading)))
+
+
 def _usual_role(heading: Any) -> tuple[str | None, int]:
     """Return a heading's role, and a rank that is lower the surer that is."""
-    keys = _key(heading), _key(_BRACKETS.sub("", str(heading)[:200]))
-    for key in keys:
+    for key in _key(heading), bare_key(heading):
         for rank, roles in enumerate((_OWN_NAMES, _ROLE_OF), start=1):
             if key in roles:
                 return roles[key], rank
     return None, 0
 
 
+class Columns(NamedTuple):
+    """A table's headings, and the position of each role's column."""
+
+    headings: Sequence[Any]
+    positions: Mapping[str, int]
+
+    @property
+    def named(self) -> dict[str, Any]:
+        """The heading of each role, from left to right."""
+        roles = sorted(self.positions, key=self.positions.__getitem__)
+        return {role: self.headings[self.positions[role]] for role in roles}
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The headings that have no role."""
+        taken = set(self.positions.values())
+        texts = (str(x).strip() for k, x in enumerate(self.headings) if k not in taken)
+        return tuple(text for text in texts if text and not text.startswith("__index_level_"))
+
+    def with_margin(self, first: int = 0) -> dict[str, int]:
+        """Return the positions to read in a table that people type, given its first column."""
+        has_labels = any(self.positions.get(role) == first for role in LABEL_ROLES)
+        return {**self.positions, **({} if has_labels else {MARGIN: first})}
+
+
 @dataclass(frozen=True)
 class Shape:
     """The columns that a table must and may have.
 
-    `named` gives the user's heading for a role. `endings` are headings that may not be ignored,
-    since they say where episodes end.
+    `named` gives the user's heading for a role. `ignored` are the headings that the user said to
+    pass over. A `whole` table is a whole model, so no other column may seem to be a part of it.
     """
 
     required: tuple[str, ...]
     optional: tuple[str, ...]
     description: str
-    endings: tuple[str, ...] = ()
+    whole: bool = False
+    ignored: tuple[str, ...] = ()
     named: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -62,8 +113,8 @@ class Shape:
         """All the roles. A cost may stand in for a reward."""
         return self.required + self.optional
 
-    def naming(self, columns: Mapping[str, Any] | None, terminal: Any = None) -> "Shape":
-        """Return the shape under the user's ``columns=`` and ``terminal=``."""
+    def naming(self, columns: Mapping[str, Any] | None, ignore: Any = None) -> "Shape":
+        """Return the shape under the user's ``columns=`` and ``ignore=``."""
         if not isinstance(columns, Mapping | None):
             raise ModelError('columns= maps roles to headings, as in {"reward": "Net profit"}.')
         named = {}
@@ -75,7 +126,13 @@ class Shape:
                     "Give the role first and then the heading."
                 )
             named[role] = heading
-        return replace(self, named=named, endings=self.endings if terminal is None else ())
+        is_list = isinstance(ignore, Iterable) and not isinstance(ignore, str)
+        ignored = () if ignore is None else ignore if is_list else [ignore]
+        return replace(self, named=named, ignored=tuple(map(str, ignored)))
+
+    def ignores(self, heading: Any) -> bool:
+        """Whether the user said to pass over a column."""
+        return any(_key(heading) == _key(ignored) for ignored in self.ignored)
 
     def candidates(self, headings: Sequence[Any]) -> dict[str, list[int]]:
         """Return, for each role that some heading fits, the columns that fit it best."""
@@ -84,6 +141,7 @@ class Shape:
             exact = [i for i, h in enumerate(headings) if str(h).strip() == str(wanted).strip()]
             found[role] = exact or [i for i, h in enumerate(headings) if _key(h) == _key(wanted)]
         taken = {column for columns in found.values() for column in columns}
+        taken |= {i for i, heading in enumerate(headings) if self.ignores(heading)}
         settled = {*self.named, *(("reward", "cost") if {"reward", "cost"} & {*found} else ())}
         usual = [(*_usual_role(h), i) for i, h in enumerate(headings) if i not in taken and h != ""]
         for role in set(self.roles) - settled:
@@ -103,6 +161,11 @@ class Shape:
         advice = 'with --column ROLE=HEADING (columns={"ROLE": "HEADING"})'
         for role in self.named.keys() - found.keys():
             raise ModelError(f"{where}: no column is headed {self.named[role]!r}, only {shown}.")
+        for ignored in self.ignored:
+            if _key(ignored) not in map(_key, headings):
+                raise ModelError(f"{where}: no column is headed {ignored!r}, only {shown}.")
+        if self.whole and len(self.missing(found)) <= 1:
+            self._check_the_rest(headings, found, where)
         if missing := self.missing(found):
             raise ModelError(
                 f"{where}: found no {' or '.join(missing)} column among {shown[:400]}.\n"
@@ -120,22 +183,42 @@ class Shape:
                     f"{where}: the columns {name_some([headings[i] for i in columns])} could each "
                     f"be the {role}.\nRename one, or choose {advice}."
                 )
-        for index, heading in enumerate(headings):
-            if _key(heading) in self.endings and [index] not in found.values():
-                raise ModelError(
-                    f"{where}: the column {heading!r} seems to say where episodes end, and is not "
-                    "read.\nList those states with --terminal (terminal=), or remove the column."
-                )
         return {role: columns[0] for role, columns in found.items()}
+
+    def _check_the_rest(
+        self, headings: Sequence[Any], found: Mapping[str, list[int]], where: str
+    ) -> None:
+        """Raise if leaving out a column would give another model than the table describes."""
+        taken = {column for columns in found.values() for column in columns}
+        for index, heading in enumerate(headings):
+            if index in taken or self.ignores(heading):
+                continue
+            key, way_out = bare_key(heading), f"pass over it with {ignoring(heading)}"
+            if key in _MEANING_OF:
+                raise ModelError(
+                    f"{where}: the column {heading!r} seems to give {_MEANING_OF[key]}, which "
+                    f"mdpkit does not read.\nIf it is no part of the model, {way_out}."
+                )
+            only_costs = "cost" in found and "reward" not in found and "cost" not in self.named
+            if only_costs and _INCOME.search(key):
+                raise ModelError(
+                    f"{where}: the cost column would be minimised, and the column {heading!r} left "
+                    f"out.\nPut their difference in one reward column, or {way_out}."
+                )
+
+
+def ignoring(heading: Any) -> str:
+    """Return the option that passes over a column, for a message."""
+    return f"--ignore {heading!r} (ignore=[{heading!r}])"
 
 
 TRANSITIONS = Shape(
     ("state", "action", "next state", "probability", "reward"),
-    ("cost",),
+    ("cost", "terminal"),
     "Expected the long shape: a row per outcome, with the columns state, action, next state, "
     "probability and reward (or cost). A wide table, with a column per next state, must be "
     "unpivoted first.",
-    ("done", "isdone", "terminated", "terminal", "isterminal"),
+    whole=True,
 )
 POLICY = Shape(
     ("state", "action"),

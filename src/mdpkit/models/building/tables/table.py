@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.from_outcomes import Place
+from mdpkit.models.building.tables.headings import MARGIN
 from mdpkit.models.building.tables.numerals import read_numbers
 from mdpkit.models.rows import Floats
 
@@ -20,6 +21,10 @@ Tidy = Callable[[list[Any]], list[Any]]
 
 NUMBER_ROLES = ("probability", "reward", "cost")
 BLANK = -1
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "x", "1", "1.0", "wahr", "vrai"], 1),
+    **dict.fromkeys(["false", "f", "no", "n", "", "0", "0.0", "falsch", "faux"], 0),
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Table:
     name : str
         What to call the table in messages.
     headings : mapping
-        The heading of each role's column.
+        The heading of each role's column, from left to right.
     states, actions : list
         The distinct labels in order of first appearance, the state column before the next state's.
     codes : mapping
@@ -39,7 +44,12 @@ class Table:
     numbers : mapping
         For each column of numbers, floats; NaN where a cell holds none.
     cell : callable
-        ``cell(role, row)`` is a cell of a number column as it was found.
+        ``cell(role, row)`` is a cell that is no label, as it was found.
+    flags : mapping
+        For the terminal column, and for whether the `MARGIN` starts with "#": 1 for true, 0 for
+        false and −1 for neither.
+    unused : tuple of str
+        The headings of the other columns.
     """
 
     name: str
@@ -50,6 +60,13 @@ class Table:
     numbers: Mapping[str, Floats]
     cell: Callable[[str, Any], Any]
     place: Place
+    flags: Mapping[str, NDArray[np.int8]] = field(default_factory=dict)
+    unused: tuple[str, ...] = ()
+
+    @property
+    def gain(self) -> str:
+        """The role of what a step pays: "reward" or "cost"."""
+        return "cost" if "cost" in self.numbers else "reward"
 
     def label(self, role: str, row: Any) -> Any:
         """Return the label in a cell, or None if it is empty."""
@@ -87,6 +104,7 @@ class Table:
             actions=actions,
             codes=codes,
             numbers={role: column[rows] for role, column in self.numbers.items()},
+            flags={role: column[rows] for role, column in self.flags.items()},
             cell=lambda role, row: self.cell(role, int(rows[row])),
             place=lambda positions: self.place(rows[positions]),
         )
@@ -139,15 +157,35 @@ def as_texts(labels: list[Any]) -> list[Any]:
     return [None if cell is None or cell != cell else text_of(cell) or None for cell in labels]
 
 
-def encode_cells(columns: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Codes]]:
-    """Return the distinct cells of some columns, and each column as positions among them."""
-    try:
-        codes = {cell: code for code, cell in enumerate(dict.fromkeys(chain(*columns)))}
-    except TypeError as error:
-        raise ModelError(f"Every label must be hashable, like a tuple: {error}.") from None
-    return list(codes), [
-        np.fromiter(map(codes.__getitem__, column), np.int32, len(column)) for column in columns
-    ]
+class Cells:
+    """How to read columns that are lists of cells. A column of numbers may be an array already."""
+
+    def encode(self, columns: Sequence[Any]) -> tuple[list[Any], list[Codes]]:
+        """Return the distinct cells of some columns, and each column as positions among them."""
+        try:
+            codes = {cell: code for code, cell in enumerate(dict.fromkeys(chain(*columns)))}
+        except TypeError as error:
+            raise ModelError(f"Every label must be hashable, like a tuple: {error}.") from None
+        return list(codes), [
+            np.fromiter(map(codes.__getitem__, column), np.int32, len(column)) for column in columns
+        ]
+
+    def numbers(
+        self, columns: Sequence[Any], decimal: str | None, point_is_usual: bool
+    ) -> list[Floats]:
+        """Read columns of one length together, since one may show the decimal mark of another."""
+        return np.split(read_numbers(list(chain(*columns)), decimal, point_is_usual), len(columns))
+
+    def hashed(self, column: Any) -> NDArray[np.bool_]:
+        """Return which cells start with "#"."""
+        return np.array([isinstance(x, str) and x.lstrip()[:1] == "#" for x in column], bool)
+
+    def cell(self, column: Any, row: int) -> Any:
+        """Return one cell."""
+        return column[row]
+
+
+LISTS = Cells()
 
 
 def table_of_columns(
@@ -157,18 +195,28 @@ def table_of_columns(
     place: Place,
     decimal: str | None,
     point_is_usual: bool = True,
-    encode: Callable[[list[Any]], tuple[list[Any], list[Codes]]] = encode_cells,
+    cells: Cells = LISTS,
+    unused: tuple[str, ...] = (),
 ) -> Table:
-    """Build a table from a list of cells for each role. Numbers may be an array of floats."""
+    """Build a table from a column for each role."""
     roles = state_roles(columns)
-    states, state_codes = encode([columns[role] for role in roles])
-    actions, (action_codes,) = encode([columns["action"]])
+    states, state_codes = cells.encode([columns[role] for role in roles])
+    actions, (action_codes,) = cells.encode([columns["action"]])
     codes = dict(zip(roles, state_codes, strict=True), action=action_codes)
-    cells = {role: columns[role] for role in NUMBER_ROLES if role in columns}
-    numbers = dict(cells)
-    if unread := [role for role in cells if not isinstance(cells[role], np.ndarray)]:
-        # The columns are read together, since one may show the decimal mark of the other.
-        joined = list(chain(*(cells[role] for role in unread)))
-        values = read_numbers(joined, decimal, point_is_usual)
-        numbers.update(zip(unread, np.split(values, len(unread)), strict=True))
-    return Table(name, headings, states, actions, codes, numbers, lambda r, k: cells[r][k], place)
+    others = {role: column for role, column in columns.items() if role not in codes}
+    numbers = {role: columns[role] for role in NUMBER_ROLES if role in columns}
+    if unread := [role for role in numbers if not isinstance(numbers[role], np.ndarray)]:
+        values = cells.numbers([numbers[role] for role in unread], decimal, point_is_usual)
+        numbers.update(zip(unread, values, strict=True))
+    flags = {}
+    if MARGIN in columns:
+        flags[MARGIN] = cells.hashed(columns[MARGIN]).astype(np.int8)
+    if "terminal" in columns:
+        words, (positions,) = cells.encode([columns["terminal"]])
+        truths = [_TRUTHS.get((word or "").lower(), -1) for word in as_texts(words)]
+        flags["terminal"] = np.array(truths, np.int8)[positions]
+
+    def cell(role: str, row: Any) -> Any:
+        return cells.cell(others[role], int(row))
+
+    return Table(name, headings, states, actions, codes, numbers, cell, place, flags, unused)

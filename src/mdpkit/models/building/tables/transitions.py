@@ -9,20 +9,21 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building import from_outcomes
+from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Options, Parts
-from mdpkit.models.building.misspellings import lookalikes
+from mdpkit.models.building.misspellings import is_error_cell, respellings
+from mdpkit.models.building.tables.comments import commented_rows
+from mdpkit.models.building.tables.endings import final_value, read_endings
+from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import why_unread
+from mdpkit.models.building.tables.pooling import check_one_table
 from mdpkit.models.building.tables.table import BLANK, Table
 from mdpkit.models.building.validation import MOST_LISTED, raise_faults
 from mdpkit.models.labels import Labels
 
 #: In the action column of a row with no next state, this declares a terminal state.
 TERMINAL = "(terminal)"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
-
-
-def _gain(table: Table) -> str:
-    return "cost" if "cost" in table.numbers else "reward"
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
 def _without_other_rows(table: Table) -> tuple[Table, dict[Any, float], list[str]]:
@@ -35,15 +36,11 @@ def _without_other_rows(table: Table) -> tuple[Table, dict[Any, float], list[str
     for row in np.flatnonzero((blanks > 0) & ~((blanks == 3) & unread)):
         labels = {role: table.label(role, row) for role in ("state", "action", "next state")}
         given = [str(label) for label in labels.values() if label is not None]
-        if len(given) == 1 and (
-            _TOTAL.fullmatch(given[0]) or (given[0].startswith(("#", "```")) and unread[row])
-        ):
+        is_remark = given and given[0].startswith(("#", "```")) and not is_error_cell(given[0])
+        if len(given) == 1 and (TOTAL.fullmatch(given[0]) or (is_remark and unread[row])):
             continue
         if len(given) == 2 and labels["next state"] is None and given[1].lower() == TERMINAL:
-            value, cell = table.numbers[_gain(table)][row], table.cell(_gain(table), row)
-            if np.isnan(value) and not why_unread(cell).startswith("empty"):
-                faults.append(f"{table.at(row)}: the final value is {why_unread(cell)}")
-            final_values[labels["state"]] = 0.0 if np.isnan(value) else float(value)
+            final_values[labels["state"]] = final_value(table, row)
         elif len(faults) < MOST_LISTED:
             empty = " or ".join(role for role, label in labels.items() if label is None)
             has = "".join(f", {r} {str(x)[:60]!r}" for r, x in labels.items() if x is not None)
@@ -66,30 +63,32 @@ def _number_faults(table: Table) -> Iterator[str]:
 
 def _split_states(table: Table, start: Any) -> Iterator[str]:
     """Find rows whose state is "Worn" where "worn" is meant: nothing leads to such a state."""
-    if not (groups := list(lookalikes(table.states))):
-        return
     acts, entered = (
-        np.bincount(table.codes[role], minlength=len(table.states)) > 0
+        from_outcomes.occurring(table.codes[role], len(table.states))
         for role in ("state", "next state")
     )
-    for group in groups:
-        for index in group:
-            label, twins = table.states[index], [k for k in group[:9] if k != index and acts[k]]
-            if twins and not entered[index] and not (isinstance(start, str) and start == label):
-                twin = max(twins, key=entered.__getitem__)
-                yield (
-                    f"{table.place(np.flatnonzero(table.codes['state'] == index)[:8])}: nothing "
-                    f"leads to the state {label!r}, which looks like a misspelling of "
-                    f"{table.states[twin]!r}.\nCorrect it. If both are meant, name it with --start "
-                    "(start=), or list the terminal states with --terminal (terminal=)."
-                )
+    orphans = np.flatnonzero(~entered).tolist()
+    for index, twin in respellings(table.states, orphans).items():
+        label = table.states[index]
+        if acts[twin] and not (isinstance(start, type(label)) and start == label):
+            yield (
+                f"{table.place(np.flatnonzero(table.codes['state'] == index)[:8])}: nothing "
+                f"leads to the state {label!r}, which looks like a misspelling of "
+                f"{table.states[twin]!r}.\nCorrect it. If both are meant, name it with --start "
+                "(start=), or list the terminal states with --terminal (terminal=)."
+            )
 
 
-def from_table(table: Table, options: Options) -> Parts:
+def from_table(table: Table, options: Options, shape: Shape) -> Parts:
     """Build a model, or raise with all the faults that can be found at once."""
+    if (comments := commented_rows(table, options.get("start"))) is not None:
+        table = table.taking(np.flatnonzero(~comments))
+    given = options.get("terminal")
+    listed = [] if given is None else terminal_states(Labels(table.states), given)
+    table, flagged = read_endings(table, listed) if "terminal" in table.flags else (table, {})
     table, declared, faults = _without_other_rows(table)
-    options = options.copy()
-    if _gain(table) == "cost":
+    declared, options = flagged | declared, options.copy()
+    if table.gain == "cost":
         if options.get("minimize") is False:
             raise ModelError(
                 f"{table.name} has a cost column, which means minimising. To maximise it, "
@@ -100,20 +99,20 @@ def from_table(table: Table, options: Options) -> Parts:
     if declared:
         known = set(states)
         states = states + [state for state in declared if state not in known]
-        given = options.get("terminal")
-        listed: Any = [] if given is None else [given] if np.isscalar(given) else given
         options["terminal"] = dict.fromkeys(listed, 0.0) | declared
-        if isinstance(given, Mapping):
-            options["terminal"] = declared | dict(given)
+        if isinstance(listed, Mapping):
+            options["terminal"] = declared | listed
     unread = _number_faults(table)
-    if faults or not states:
+    if faults or not len(table.codes["state"]):
         raise_faults(chain(faults, unread))
         raise ModelError(f"{table.name} has headings, but no rows of transitions.")
+    if options.get("normalize"):
+        check_one_table(table, shape)
     if options.get("terminal") is None:
         faults += islice(_split_states(table, options.get("start")), MOST_LISTED)
     faults += (number_faults := list(islice(unread, MOST_LISTED)))
     columns = [table.codes[role] for role in ("state", "action", "next state")]
-    numbers = [table.probabilities(), table.numbers[_gain(table)]]
+    numbers = [table.probabilities(), table.numbers[table.gain]]
     labels = Labels(states), Labels(table.actions, "action")
     try:
         parts = from_outcomes.from_table(*labels, [*columns, *numbers], options, table.place)
@@ -123,4 +122,4 @@ def from_table(table: Table, options: Options) -> Parts:
         # Unread cells are NaN, and have been reported with their text.
         faults += [f for f in error.faults if not (number_faults and "missing or not a" in f)]
     raise_faults(iter(faults))
-    return parts
+    return parts._replace(unused_columns=table.unused)

@@ -6,7 +6,7 @@ import pytest
 
 import mdpkit as mk
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])

@@ -11,31 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.formats.tables.csv import bulk, reader
+from mdpkit.formats.tables.csv import blocks, reader
+from mdpkit.models.building.tables import arrow
 from mdpkit.models.building.tables.headings import TRANSITIONS
 from tests.support.tables import MACHINE, MACHINE_ROWS, rows_of
 
 HEAD, *LINES = MACHINE.splitlines()
 SEMICOLONS = MACHINE.replace(",", ";")
 GERMAN = SEMICOLONS.replace(".", ",")
-
-
-def use_bulk(patch):
-    patch.setattr(reader, "LARGE_BYTES", 0)
-    patch.setattr(bulk, "BLOCK_BYTES", 40)
-
-
-@pytest.fixture(params=["general", "bulk"])
-def load(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    if request.param == "bulk":
-        use_bulk(monkeypatch)
-
-    def load(text, name="m.csv", **options):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return mk.load(name, **{"discount": 0.9, **options})
-
-    return load
 
 
 SPELLINGS = {
@@ -200,13 +183,6 @@ def test_listing_terminal_states_allows_similar_labels(load):
     assert load(f"{HEAD}\n1,a,2,1,0\n", terminal={2: 5}, start=1).final_values.tolist() == [0, 5]
 
 
-def test_a_column_that_ends_episodes_is_not_ignored(load):
-    text = f"{HEAD},done\ns,a,goal,1,1,True\ngoal,a,s,1,1,False\n"
-    with pytest.raises(mk.ModelError, match=r"column 'done'.*\n.*--terminal"):
-        load(text)
-    assert load(text, terminal=["goal"]).terminal_states == ["goal"]
-
-
 def test_gzipped_files(load):
     packed = gzip.compress(MACHINE.encode())
     assert rows_of(load(packed, "M.CSV.gz")) == MACHINE_ROWS
@@ -235,12 +211,13 @@ def test_written_labels_never_start_a_formula_and_read_back(tmp_path):
 def read_in_bulk(path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "LARGE_BYTES", 0)
-        patch.setattr(bulk, "BLOCK_BYTES", 5000)
-        patch.delattr(reader, "_read_rows")
+        patch.setattr(blocks, "BLOCK_BYTES", 5000)
+        patch.setattr(arrow, "MANY_LABELS", 1)
+        patch.delattr(blocks, "split_records")
         return reader.read_table(path, TRANSITIONS)
 
 
-def test_the_scanner_rounds_numbers_as_python_does(tmp_path):
+def test_numbers_in_a_large_file_are_rounded_as_python_rounds_them(tmp_path):
     rng = np.random.default_rng(0)
     values = rng.normal(size=4000) * 10.0 ** rng.integers(-300, 300, 4000)
     values = np.append(values, rng.random(4000) * 10.0 ** rng.integers(-5, 18, 4000)).tolist()
@@ -251,9 +228,10 @@ def test_the_scanner_rounds_numbers_as_python_does(tmp_path):
     assert read_in_bulk(path).numbers["reward"].tolist() == list(map(float, texts))
 
 
-def test_the_scanner_numbers_many_labels_by_first_appearance(tmp_path):
+@pytest.mark.parametrize("letter", ["x", ""])
+def test_many_labels_are_numbered_by_first_appearance(tmp_path, letter):
     rng = np.random.default_rng(1)
-    names = [f"{k}{'x' * (k % 90) * (k % 3 > 0)}" for k in range(6000)]
+    names = [f"{k}{letter * (k % 90) * (k % 3 > 0)}" for k in range(6000)]
     states, nexts = ([names[k] for k in rng.integers(n, size=20_000)] for n in (3000, 6000))
     lines = [f"{state},a,{after},1,0" for state, after in zip(states, nexts, strict=True)]
     (path := tmp_path / "m.csv").write_text("\n".join([HEAD, *lines]))
@@ -272,8 +250,15 @@ row = st.one_of(st.lists(cell, min_size=5, max_size=5), st.lists(cell, max_size=
 
 
 @settings(max_examples=400)
-@given(st.lists(row, max_size=6), st.sampled_from(";\t"), st.sampled_from(["\n", "\r\n"]))
-def test_both_readers_agree_on_untidy_files(tmp_path_factory, rows, separator, line_end):
+@given(
+    st.lists(row, max_size=6),
+    st.sampled_from(";\t"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([1, 40]),
+)
+def test_both_readers_agree_on_untidy_files(
+    tmp_path_factory, rows, separator, line_end, block_bytes
+):
     path = tmp_path_factory.getbasetemp() / "untidy.csv"
     path.write_bytes(line_end.join(map(separator.join, [HEAD.split(","), *rows, []])).encode())
 
@@ -291,5 +276,7 @@ def test_both_readers_agree_on_untidy_files(tmp_path_factory, rows, separator, l
 
     expected = contents()
     with pytest.MonkeyPatch.context() as patch:
-        use_bulk(patch)
+        patch.setattr(reader, "LARGE_BYTES", 0)
+        patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+        patch.setattr(arrow, "MANY_LABELS", 1)
         assert contents() == expected
