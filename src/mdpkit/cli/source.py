@@ -197,10 +197,10 @@ class Source:
             terminal = _final_values(options.pop("terminal"))
             if not mk.formats.registry.is_table(self.name):
                 # Labels need not be text here, so the model is read once to learn them.
-                states = self.as_mdp(mk.formats.load(self.name, **options)).states
+                states = self.as_mdp(mk.load(self.name, **options)).states
                 terminal = {typed_label(states, text): x for text, x in terminal.items()}
             options["terminal"] = terminal if any(terminal.values()) else list(terminal)
-        return mk.formats.load(self.name, **options)
+        return mk.load(self.name, **options)
 
     def _build(self, options: dict[str, Any]) -> Any:
         name, settings = self.name, self._settings()

@@ -40,7 +40,7 @@ def commented_rows(table: Table, start: Any = None) -> Flags | None:
         return None
     codes, meant = table.codes[role], set()
     if role != "action":
-        others = table.codes.get("next state" if role == "state" else "state", [])
+        others: Any = table.codes.get("next state" if role == "state" else "state", [])
         meant = set(np.intersect1d(hashed, others).tolist())
         meant |= {k for k in hashed if isinstance(start, str) and labels[k] == start}
     found = dict(verdicts(labels, meant))

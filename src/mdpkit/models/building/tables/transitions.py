@@ -32,7 +32,8 @@ def _without_other_rows(table: Table) -> tuple[Table, dict[Any, float], list[str
         return table, {}, []
     blanks = sum((codes == BLANK).astype(np.int8) for codes in table.codes.values())
     unread = np.logical_and.reduce([np.isnan(column) for column in table.numbers.values()])
-    final_values, faults = {}, []
+    final_values = {}
+    faults: list[str] = []
     for row in np.flatnonzero((blanks > 0) & ~((blanks == 3) & unread)):
         labels = {role: table.label(role, row) for role in ("state", "action", "next state")}
         given = [str(label) for label in labels.values() if label is not None]
