@@ -1,4 +1,5 @@
 import copy
+import gc
 import os
 import subprocess
 import sys
@@ -6,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from mdpkit.compiling.structs import Bound, Struct, entry, in_python
+from mdpkit.compiling.elements import check_index
+from mdpkit.compiling.structs import Bound, Struct, allocating_entry, entry, in_python
 from mdpkit.runtime.randomness import Random, seed_sequence
 
 
@@ -60,6 +62,20 @@ def test_users_arrays_keep_negative_indices():
     assert account.history.tolist() == [0, 4]
 
 
+class Shelf(Struct):
+    def take(self, place):
+        check_index(place, 3)
+        return place
+
+
+@pytest.mark.parametrize("place", [-1, 3])
+def test_users_methods_check_indices(place):
+    take = entry(lambda shelf, place: shelf.take(place))
+    assert take(Shelf(), 2) == Shelf().take(2) == 2
+    with pytest.raises(IndexError):
+        take(Shelf(), place)
+
+
 def test_python_exceptions_pass_through_compiled_code():
     with pytest.raises(KeyError, match="books"):
         pay_and_audit(bank_of(Account), -1.0)
@@ -88,6 +104,17 @@ def test_our_code_is_cached_on_disk_and_users_code_is_not(tmp_path):
     hits = [subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "ab"]
     assert [int(count) for count in hits] == [0, 1]
     assert len(list(tmp_path.glob("_encode-*"))) == 1
+
+
+def test_a_generator_is_shared_with_python_and_let_go_with_its_struct():
+    draw = allocating_entry(lambda struct: struct.rng.random())
+    draw(Struct(rng=np.random.default_rng()))
+    rng, expected = np.random.default_rng(3), np.random.default_rng(3).random(3)
+    references, struct = sys.getrefcount(rng), Struct(rng=rng)
+    assert [draw(struct), rng.random(), draw(struct)] == expected.tolist()
+    del struct
+    gc.collect()
+    assert sys.getrefcount(rng) == references
 
 
 def test_random_bits_equal_numpys_sfc64():

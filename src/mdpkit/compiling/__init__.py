@@ -1,4 +1,4 @@
-"""Every Numba setting in one place.
+"""Every Numba setting, and every use of its internals; see docs/compiling.md.
 
 ``compiled``
     A function that Python calls and that may allocate arrays.

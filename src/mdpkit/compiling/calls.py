@@ -187,8 +187,6 @@ def _call_python(
 ) -> Any:
     api = context.get_python_api(builder)
     lock = api.gil_ensure()
-    # The registers are then allotted for the sake of the paths that stay in compiled code.
-    builder.module.get_global("numba_gil_ensure").attributes.add("cold")
     boxed = [api.from_native_value(x, value) for x, value in zip(kinds, values[1:], strict=True)]
     target = builder.load(word_at(builder, values[0], 0, ir.IntType(8).as_pointer()))
     returned = api.call_method(target, method.attribute, boxed)

@@ -8,7 +8,14 @@ import operator
 from typing import Any
 
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 
 class Elements(types.Array):
@@ -87,16 +94,18 @@ def _set(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-@intrinsic
-def check_index(typing_context: Any, index: Any, length: Any) -> Any:
-    """Raise `IndexError` unless 0 ≤ index < length; but only where indices are being checked."""
+def check_index(index: int, length: int) -> None:
+    """In code that checks its indices, raise `IndexError` unless 0 ≤ index < length."""
 
-    def emit(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
-        if context.enable_boundscheck:
-            cgutils.do_boundscheck(context, builder, *arguments)
-        return context.get_dummy_value()
 
-    return types.none(types.intp, types.intp), emit
+type_callable(check_index)(lambda _: lambda index, length: types.none(types.intp, types.intp))
+
+
+@lower_builtin(check_index, types.intp, types.intp)
+def _check_index(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, *arguments)
+    return context.get_dummy_value()
 
 
 @intrinsic

@@ -9,20 +9,20 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.dispatcher import Dispatcher
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import NativeValue, is_jitted, models, register_model, unbox
 
 from mdpkit.compiling.constants import is_ours
 from mdpkit.compiling.elements import Elements, tagged
+from mdpkit.compiling.holding import Held
 from mdpkit.sources import source_hash
 
 WORD = ir.IntType(64)
 Fields = tuple[tuple[str, Any], ...]  # Each field's name and type.
-Words = tuple[Any, Any]  # The same memory, seen as integers and as floats.
+Words = tuple[Any, Any, list[Held]]  # The memory as integers and as floats, and what it holds.
 Field = tuple[Any, str]  # A pointer to a struct, and the name of one of its fields.
 
-_GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
-_GENERATOR_WORDS = ("state", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double")
+_GENERATOR = types.npy_rng
 _SCALARS = {
     bool: types.boolean,
     int: types.int64,
@@ -140,7 +140,7 @@ def type_of(value: Any, in_tuple: bool = False) -> Any:
     if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.ndim:
         # Being read-only would only multiply the compiled variants of our own structs.
         return _array_type(value.dtype, value.ndim, in_tuple and not value.flags.writeable)
-    if isinstance(value, Dispatcher):
+    if is_jitted(value):
         return types.Dispatcher(value)
     if (kind := getattr(value, "_numba_type_", None)) is not None:
         return kind
@@ -167,7 +167,7 @@ def size_of(kind: Any) -> int:
         return sum(map(size_of, kind))
     if isinstance(kind, types.Array):
         return 1 + kind.ndim
-    return len(_GENERATOR_WORDS) if kind == _GENERATOR else 1
+    return 1
 
 
 def _members(kind: Any, offset: int) -> Iterator[tuple[Any, int]]:
@@ -178,7 +178,7 @@ def _members(kind: Any, offset: int) -> Iterator[tuple[Any, int]]:
 
 def write_words(words: Words, offset: int, kind: Any, value: Any) -> None:
     """Store a Python value. The caller keeps alive whatever is stored by address."""
-    integers, floats = words
+    integers, floats, held = words
     if kind is types.float64:
         floats[offset] = float(value)
     elif kind is types.int64 or kind is types.boolean:
@@ -194,17 +194,13 @@ def write_words(words: Words, offset: int, kind: Any, value: Any) -> None:
         for (member, place), part in zip(_members(kind, offset), value, strict=True):
             write_words(words, place, member, part)
     elif kind == _GENERATOR:
-        from ctypes import c_void_p, cast
-
-        bits = value.bit_generator.ctypes
-        parts = bits.state, bits.next_uint64, bits.next_uint32, bits.next_double
-        for place, part in enumerate(parts, offset):
-            integers[place] = cast(part, c_void_p).value
+        held.append(Held(value))
+        integers[offset] = held[-1].address
 
 
 def read_words(words: Words, offset: int, kind: Any) -> Any:
     """Return the Python value of a plain field."""
-    integers, floats = words
+    integers, floats, _ = words
     if kind is types.int64:
         return integers[offset]
     if kind is types.float64:
@@ -239,24 +235,19 @@ def emit_load(context: Any, builder: Any, field: Field, offset: int, kind: Any) 
         parts = [emit_load(context, builder, field, at, x) for x, at in _members(kind, offset)]
         return context.make_tuple(builder, kind, parts)
     if isinstance(kind, types.Array):
-        from numba.np.arrayobj import populate_array
-
         array = context.make_array(kind)(context, builder)
         shape = [word(1 + axis) for axis in range(kind.ndim)]
         strides = [WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
         for length in shape[:0:-1]:
             strides.insert(0, builder.mul(strides[0], length))
         data = word(0, array.data.type)
-        populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+        context.populate_array(
+            array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+        )
         return array._getvalue()
     if kind == _GENERATOR:
-        generator = cgutils.create_struct_proxy(kind)(context, builder)
-        bits_type = context.data_model_manager[kind].get_member_fe_type("bit_generator")
-        bits = cgutils.create_struct_proxy(bits_type)(context, builder)
-        for place, name in enumerate(_GENERATOR_WORDS):
-            setattr(bits, name, word(place))
-        generator.bit_generator = bits._getvalue()
-        return generator._getvalue()
+        generator = builder.load(word(0, context.get_value_type(kind).as_pointer()))
+        return impl_ret_borrowed(context, builder, kind, generator)
     return context.get_dummy_value()
 
 

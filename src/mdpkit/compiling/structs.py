@@ -12,7 +12,7 @@ from inspect import isfunction
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.core import types
+from numba import types
 from numpy.typing import NDArray
 
 from mdpkit.compiling import compiled, kernel
@@ -75,7 +75,7 @@ class Struct:
         vars(self).update(
             _numba_type_=kind,
             _address=words.ctypes.data,
-            _words=(words.data, words.view(np.float64).data),
+            _words=(words.data, words.view(np.float64).data, []),
         )
         for name, value in fields.items():
             self._write(name, value)
