@@ -30,6 +30,12 @@ def test_each_reward_is_right_to_its_last_bits(count, scale, mass):
         assert abs(Fraction(mean) - truth) <= abs(truth) * Fraction(4, 2**53)
 
 
+def test_a_forgotten_rare_outcome_is_not_rescaled_away():
+    with pytest.raises(mk.ModelError, match=r"sum to 0\.9999999,"):
+        expected_rewards([[0.9999999]], [[1]])
+    assert expected_rewards(np.float32([[0.1, 0.9]]), [[2, 2]]) == pytest.approx([2], rel=1e-15)
+
+
 def test_a_fair_bet_in_decimals_is_worth_nothing():
     assert expected_rewards([[0.1, 0.9], [0.7, 0.3]], [[9, -1], [0.3, -0.7]]).tolist() == [0, 0]
 

@@ -11,6 +11,7 @@ from mdpkit.compiling.generators import fused, portable
 from mdpkit.compiling.structs import Struct, allocating_entry
 from mdpkit.errors import ModelError
 from mdpkit.models.building.expectation import weighted_means
+from mdpkit.models.building.gaps import NOISE
 from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, gather
@@ -103,6 +104,17 @@ def _is_forbidden(block: Any, start: int, stop: int) -> bool:
     return forbidden
 
 
+@inlined
+def _is_rounding(block: Any, start: int, stop: int, total: float) -> bool:
+    """Whether a row is among the plainest cases of `gaps.explained`, which judges the others."""
+    if abs(total - 1) > 2.0**-21 or total >= 1 - NOISE:
+        return abs(total - 1) <= 2.0**-21
+    is_float32 = True
+    for k in range(np.uint64(start), np.uint64(stop)):
+        is_float32 &= np.float32(block.probabilities[k]) == block.probabilities[k]
+    return is_float32
+
+
 @allocating_entry
 def _fill(block: Any, first: int, last: int, choices: Ints, chosen_only: bool) -> int:
     """Write the rows of as many states from `first` on as fit; return the first that does not."""
@@ -151,7 +163,7 @@ def _fill(block: Any, first: int, last: int, choices: Ints, chosen_only: bool) -
             if not (valid and abs(mean) < np.inf and 0 < total < np.inf):
                 block.doubtful = True
             elif gap > (count + 2) * 2.0**-53:
-                if gap <= 2.0**-21 or model.normalize:
+                if model.normalize or _is_rounding(block, start, k, total):
                     for place in range(np.uint64(start), np.uint64(k)):
                         probabilities[place] /= total
                 else:
@@ -268,7 +280,8 @@ class Block(Struct):
 
     def _repair(self, rows: Rows) -> None:
         """Raise for the faults in some rows; or rescale them, and find the rewards left unsure."""
-        model, names = self.model, Namer(lambda row: self.name(self.pairs[row]))
+        model = self.model
+        names = Namer(lambda k: self.name(self.pairs[k]), takes_normalize=True, takes_infinity=True)
         paid = self.outcome_rewards[: len(rows.successors)]
         paid = np.where(rows.rewards[rows.outcome_pairs()] == -np.inf, 0.0, paid)
         repaired = repaired_probabilities(rows, paid, model.n_states, names, model.normalize, 0.0)
