@@ -5,7 +5,8 @@ import click
 from mdpkit.cli.messages import note
 from mdpkit.cli.output import savable
 from mdpkit.cli.source import Source, model_options
-from mdpkit.formats.registry import is_table, save
+from mdpkit.formats.registry import is_table
+from mdpkit.saving import save
 
 
 @click.command("convert")
