@@ -29,7 +29,16 @@ def test_a_dead_end_shows_its_infinite_value_and_no_action():
     names = {"states": ["home", "pit"], "actions": ["sit", "work"]}
     mdp = mk.MDP.from_arrays(moves, rewards, action_first=False, discount=0.5, **names)
     widths, texts = bars(np.array([4, -np.inf]), model=mdp, policy=["work", "work"])
-    assert (widths, texts) == ([4, 0], ["4", "−∞", "action", "work", "(dead end)"])
+    assert (widths, texts) == ([4, 0], ["4", "−∞", "action", "work", "(no way out)"])
+
+
+def test_infinite_cells_have_a_colour_of_their_own_which_the_scale_explains():
+    grid = mk.problems.corner_grid()
+    values = np.where(np.arange(16) == 6, -np.inf, -np.arange(16))
+    ax = mk.plot.values(values, model=grid, ax=Figure().add_subplot())
+    (cover,) = [image for image in ax.images if image.get_label() == "infinite"]
+    assert np.flatnonzero(cover.get_array()[..., 3]).tolist() == [6]
+    assert ax.images[0].colorbar.ax.get_ylabel() == "value (pink is −∞)"
 
 
 def test_a_fit_is_drawn_as_a_run_is():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.image import AxesImage
 from matplotlib.text import Text
 
@@ -19,6 +19,7 @@ from mdpkit.plot import style
 
 #: The smallest font size, in points, at which numbers are written unasked.
 LEGIBLE = 6.0
+_INFINITE = "#F3B5D5"
 _EMS = {".": 0.32, "−": 0.84, "+": 0.84}
 
 Limits = tuple[float, float]
@@ -113,6 +114,10 @@ def paint(
     low, high = span(finite) if limits is None else checked_limits(limits)
     placing.setdefault("interpolation", "nearest")
     image = ax.imshow(table, cmap or style.SCALE, Normalize(low, high), **placing)
+    if (infinite := np.isinf(table)).any():
+        ax.imshow(np.where(infinite[..., None], to_rgba(_INFINITE), 0), label="infinite", **placing)
+        signs = " or ".join(number_texts(np.unique(table[infinite])))
+        label = label and f"{label} (pink is {signs})"
     if label is not None:
         beyond = (finite < low).any() + 2 * (finite > high).any()
         style.colorbar(ax, image, label, ("neither", "min", "max", "both")[beyond])

@@ -89,7 +89,8 @@ def _of_planned(result: Evaluation) -> Content:
     mdp = result.mdp
     if isinstance(result, Solution):
         doomed = (mdp.sign * result.values == -np.inf)[mdp.rows.pair_states()]
-        choices = _of_pairs(mdp, result.optimal_pairs & ~doomed, "best action")
+        shown = result.optimal_pairs if doomed.all() else result.optimal_pairs & ~doomed
+        choices = _of_pairs(mdp, shown, "best action")
     else:
         choices = _of_policy(result.policy)
     if not isinstance(result, AverageEvaluation):

@@ -66,7 +66,7 @@ def draw_values(
             text = f"{names[0]} and {len(names) - 1} more"
         place = ax.get_yaxis_transform()
         ax.annotate(
-            "(terminal)" if ends else text or "(dead end)",
+            "(terminal)" if ends else text or "(no way out)",
             (1, state),
             (8, 0),
             place,
