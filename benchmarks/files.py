@@ -68,9 +68,9 @@ CSV_FILES = {
 
 
 def alternately(first, second, rounds):
-    """Return the best time of each of two jobs, taking turns so that both meet the same machine."""
+    """Return the median time of each of two jobs, taking turns so that both meet the same machine."""
     times = [[best_time(job, most=1) for job in (first, second)] for _ in range(rounds)]
-    return np.min(times, axis=0)
+    return np.median(times, axis=0)
 
 
 def csv_against_pandas(folder):
@@ -89,7 +89,8 @@ def csv_against_pandas(folder):
         rows.append([name, size, duration(ours), duration(theirs), f"{ours / theirs:.2f}"])
     header = ["CSV of 10 million rows", "size", "mk.load", "pandas.read_csv", "time ratio"]
     return table(header, rows) + (
-        "\n\n`mk.load` gives a validated model. pandas, at its defaults, only reads the cells."
+        "\n\n`mk.load` gives a validated model. pandas, at its defaults, only reads the cells. "
+        "Times are medians of three."
     )
 
 
@@ -135,7 +136,9 @@ def startup(folder):
         lambda: run(*solve, "beam-grid"), lambda: run("-c", "import quantecon"), 3
     )
     mk.save(model_of(200), path := folder / "small.csv")
-    small = min(best_time(lambda: run(*solve, path, "--discount", 0.9), most=1) for _ in range(3))
+    small = np.median(
+        [best_time(lambda: run(*solve, path, "--discount", 0.9), most=1) for _ in range(3)]
+    )
     times = {
         "`import quantecon`": peer,
         "`mdpkit solve beam-grid`": cached,

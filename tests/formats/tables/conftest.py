@@ -2,7 +2,7 @@ import pytest
 
 import mdpkit as mk
 from mdpkit.formats.tables.csv import blocks, reader
-from mdpkit.models.building.tables import arrow
+from mdpkit.models.building.tables import numbering
 
 
 @pytest.fixture(params=["small", "large"])
@@ -12,7 +12,7 @@ def load(request, tmp_path, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr(reader, "LARGE_BYTES", 0)
         monkeypatch.setattr(blocks, "BLOCK_BYTES", 40)
-        monkeypatch.setattr(arrow, "MANY_LABELS", 1)
+        monkeypatch.setattr(numbering, "MANY_LABELS", 1)
 
     def load(text, name="m.csv", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import mdpkit as mk
 from mdpkit.formats.tables.csv import blocks, reader
-from mdpkit.models.building.tables import arrow
+from mdpkit.models.building.tables import numbering
 from mdpkit.models.building.tables.headings import TRANSITIONS
 from tests.support.tables import MACHINE, MACHINE_ROWS, rows_of
 
@@ -212,7 +212,7 @@ def read_in_bulk(path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "LARGE_BYTES", 0)
         patch.setattr(blocks, "BLOCK_BYTES", 5000)
-        patch.setattr(arrow, "MANY_LABELS", 1)
+        patch.setattr(numbering, "MANY_LABELS", 1)
         patch.delattr(blocks, "split_records")
         return reader.read_table(path, TRANSITIONS)
 
@@ -278,5 +278,5 @@ def test_both_readers_agree_on_untidy_files(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "LARGE_BYTES", 0)
         patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
-        patch.setattr(arrow, "MANY_LABELS", 1)
+        patch.setattr(numbering, "MANY_LABELS", 1)
         assert contents() == expected

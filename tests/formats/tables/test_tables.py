@@ -10,6 +10,7 @@ import pytest
 
 import mdpkit as mk
 from mdpkit.formats.tables import workbook
+from mdpkit.models.building.tables import numbering
 from tests.support.tables import HEADINGS, MACHINE_ROWS, rows_of
 
 TABLES = ["csv", "tsv", "xlsx", "parquet", "csv.gz", "xlsx.gz", "parquet.gz"]
@@ -188,3 +189,11 @@ def test_a_faulty_policy_is_refused(tmp_path, machine, text, message):
     (tmp_path / "p.csv").write_text("state,action" + text)
     with pytest.raises(mk.ModelError, match=message):
         mk.load_policy("p.csv", machine)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+def test_a_slice_of_a_large_frame_keeps_its_labels(monkeypatch, frame, kind):
+    monkeypatch.setattr(numbering, "MANY_LABELS", 1)
+    table = pa.table(frame.reindex(range(-2, 10)).reset_index(drop=True))
+    table = table.cast(pa.schema(zip(HEADINGS, [kind] * 3 + [pa.float64()] * 2, strict=True)))
+    assert rows_of(mk.MDP.from_rows(table[1:], discount=0.9)) == MACHINE_ROWS

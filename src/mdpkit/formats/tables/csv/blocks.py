@@ -61,7 +61,9 @@ def _split_tidy(data: bytes, path: PathLike, head: Head) -> Block | None:
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=len(data) + 1, column_names=[*map(str, range(head.width))]
         ),
-        pyarrow.csv.ParseOptions(delimiter=head.separator, newlines_in_values=has_quotes),
+        pyarrow.csv.ParseOptions(
+            delimiter=head.separator, quote_char=has_quotes and '"', newlines_in_values=has_quotes
+        ),
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=kinds, include_columns=[*kinds]),
     )
     if len(table) != count + has_quotes or (has_quotes and table[0][-1].as_py()):

@@ -9,14 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mdpkit.compiling import kernel
+from mdpkit.models.building.tables import numbering
 from mdpkit.models.building.tables.numerals import mark_shown, read_numbers
 from mdpkit.models.building.tables.table import Cells, Codes
 from mdpkit.models.rows import Floats, offsets
-from mdpkit.runtime.threads import get_threads, parallel_map
+from mdpkit.runtime.threads import parallel_map
 
-#: From this many labels on, quicker ways to number them repay their setting up.
-MANY_LABELS = 200_000
 #: The cells at the top of each chunk that are asked for the decimal mark.
 _SAMPLE = 20
 
@@ -53,64 +51,6 @@ def floats_if_typed(column: Any) -> Any:
     return numbers.copy() if column.num_chunks == 1 else numbers
 
 
-def _hashed_codes(column: Any) -> tuple[Any, Codes]:
-    """Return a column's distinct cells in order of first appearance, and each cell's position."""
-    chunks = column.dictionary_encode(null_encoding="encode").chunks
-    if not chunks:
-        return pa.array([], column.type), np.zeros(0, np.int32)
-    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
-
-
-def _looked_up(column: Any, known: Any) -> tuple[Any, Codes]:
-    """Like `_hashed_codes`, going on from cells that are known. Those are found on all cores."""
-    size = -(-len(column) // get_threads())
-    found = parallel_map(
-        lambda start: pc.index_in(column.slice(start, size), known).fill_null(-1),
-        range(0, len(column), size),
-    )
-    codes = np.concatenate([chunk.to_numpy() for part in found for chunk in part.chunks])
-    if (new := codes < 0).any():
-        others, positions = _hashed_codes(column.filter(new))
-        codes[new], known = positions + len(known), pa.concat_arrays([known, others])
-    return known, codes
-
-
-def _whole_numbers(chunk: Any) -> Codes:
-    """Return the numbers that texts spell in the one usual way, or raise: "007" is a name."""
-    numbers = chunk.cast(pa.int32()).to_numpy()
-    powers = range(1, len(str(numbers.max(initial=0))))
-    digits = len(numbers) + sum(np.count_nonzero(numbers >= 10**power) for power in powers)
-    if pc.sum(pc.binary_length(chunk)).as_py() != digits or pc.ascii_is_decimal(chunk).false_count:
-        raise ValueError("The labels are not plain whole numbers.")
-    return np.asarray(numbers)
-
-
-@kernel
-def _number_in_order(numbers: Any, code_of: Any, distinct: Any, count: int, codes: Any) -> int:
-    """Give each number its position in `distinct`, adding those that are new. Return the count."""
-    for k in range(len(numbers)):
-        if code_of[numbers[k]] < 0:
-            code_of[numbers[k]], distinct[count] = count, numbers[k]
-            count += 1
-        codes[k] = code_of[numbers[k]]
-    return count
-
-
-def _counted_codes(columns: Sequence[Any]) -> tuple[Any, list[Codes]]:
-    """Number labels such as "0", "1" and "2" without hashing them. Raise for any others."""
-    chunks = parallel_map(
-        _whole_numbers, [x for column in columns for x in column.chunks if len(x)]
-    )
-    starts = offsets([len(chunk) for chunk in chunks])
-    if (size := max(int(chunk.max()) for chunk in chunks) + 1) > 2 * starts[-1]:
-        raise ValueError("The numbers are too far apart for a table of them all.")
-    code_of, distinct = np.full(size, -1, np.int32), np.empty(size, np.int32)
-    codes, count = np.empty(starts[-1], np.int32), 0
-    for chunk, start in zip(chunks, starts, strict=False):
-        count = _number_in_order(chunk, code_of, distinct, count, codes[start:])
-    return pa.array(distinct[:count]).cast(pa.string()), np.split(codes, len(columns))
-
-
 def _cast(chunk: Any, mark: str | None, into: Floats) -> bool:
     """Read texts that are all plain numbers with this decimal mark, or else return false."""
     if mark != "." and pc.match_substring(chunk, ".").true_count:
@@ -135,15 +75,7 @@ class ArrowCells(Cells):
             return super().encode(
                 [[tuple(x) if type(x) is list else x for x in _as_list(c)] for c in columns]
             )
-        if _is_text(kind) and len(columns[0]) >= MANY_LABELS:
-            with suppress(ValueError):
-                labels, codes = _counted_codes(columns)
-                return labels.to_pylist(), codes
-        labels, first = _hashed_codes(columns[0])
-        codes = [first]
-        for column in columns[1:]:
-            labels, later = _looked_up(column, labels)
-            codes.append(later)
+        labels, codes = numbering.number_labels(columns, _is_text(kind))
         return labels.to_pylist(), codes
 
     def numbers(
@@ -166,7 +98,7 @@ class ArrowCells(Cells):
 
         def distinct(pairs: list[Any]) -> tuple[list[str], Codes]:
             texts = [chunk.cast(pa.large_string()).fill_null("") for chunk, _ in pairs]
-            found, codes = _hashed_codes(pa.chunked_array(texts, pa.large_string()))
+            found, codes = numbering.hashed_codes(pa.chunked_array(texts, pa.large_string()))
             return found.to_pylist(), codes
 
         rest = [pair for pair, is_done in zip(chunks, done, strict=True) if not is_done]
