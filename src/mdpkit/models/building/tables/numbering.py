@@ -1,7 +1,6 @@
 """Numbering the labels in Arrow columns in order of first appearance."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from mdpkit.runtime.threads import parallel_map
 #: From this many texts on, quicker ways than Arrow's hash table repay their compiling.
 MANY_LABELS = 200_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_ZERO, _NINE = b"09"
 
 
 def hashed_codes(column: Any) -> tuple[Any, Codes]:
@@ -36,18 +36,16 @@ def _hash_texts(data: Any, starts: Any, bits: int, slots: Ints) -> None:
         slots[k] = (digest ^ (digest >> np.uint64(32))) * _MIX >> np.uint64(64 - bits)
 
 
-def _slots(texts: Any, bits: int) -> Ints:
-    """Return a hash of each text, from the buffers that Arrow's columnar format describes."""
+def _buffers(texts: Any) -> tuple[Any, Any]:
+    """Return the bytes of some texts and where each starts, as Arrow's columnar format has them."""
     _, starts, data = texts.buffers()
     kind = np.dtype(np.int32 if texts.type == pa.string() else np.int64)
     starts = np.frombuffer(starts, kind, len(texts) + 1, texts.offset * kind.itemsize)
-    slots = np.empty(len(texts), np.int64)
-    _hash_texts(
-        frozen(np.frombuffer(data or b"", np.uint8), np.uint8),
-        frozen(starts, np.int64),
-        bits,
-        slots,
-    )
+    return frozen(np.frombuffer(data or b"", np.uint8), np.uint8), frozen(starts, kind)
+
+
+def _slots(texts: Any, bits: int) -> Ints:
+    _hash_texts(*_buffers(texts), bits, slots := np.empty(len(texts), np.int64))
     return slots
 
 
@@ -68,48 +66,55 @@ def _guessed_codes(column: Any, known: Any) -> Codes:
     return np.concatenate(parallel_map(checked, [chunk for chunk in column.chunks if len(chunk)]))
 
 
-def _whole_numbers(chunk: Any) -> Codes:
-    """Return the numbers that texts spell in the one usual way, or raise: "007" is a name."""
-    numbers = chunk.cast(pa.int32()).to_numpy()
-    powers = range(1, len(str(numbers.max(initial=0))))
-    digits = len(numbers) + sum(np.count_nonzero(numbers >= 10**power) for power in powers)
-    if pc.sum(pc.binary_length(chunk)).as_py() != digits or pc.ascii_is_decimal(chunk).false_count:
-        raise ValueError("The labels are not plain whole numbers.")
-    return np.asarray(numbers)
+@kernel
+def _whole_numbers(data: Any, starts: Any, numbers: Any) -> int:
+    """Read texts such as "7", and return the largest; or −1 at any other: "007" is a name."""
+    largest = 0
+    for k in range(len(starts) - 1):
+        number, size = 0, starts[k + 1] - starts[k]
+        if not 0 < size < 10 or (size > 1 and data[starts[k]] == _ZERO):
+            return -1
+        for i in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+            if not _ZERO <= data[i] <= _NINE:
+                return -1
+            number = 10 * number + (data[i] - _ZERO)
+        numbers[k], largest = number, max(largest, number)
+    return largest
 
 
 @kernel
-def _number_in_order(numbers: Any, code_of: Any, distinct: Any, count: int, codes: Any) -> int:
-    """Give each number its position in `distinct`, adding those that are new. Return the count."""
+def _number_in_order(numbers: Any, code_of: Any, distinct: Any) -> int:
+    """Replace each number by its position among the `distinct` ones, and return their count."""
+    count = 0
     for k in range(len(numbers)):
-        if code_of[numbers[k]] < 0:
-            code_of[numbers[k]], distinct[count] = count, numbers[k]
+        number = np.uint32(numbers[k])
+        if code_of[number] < 0:
+            code_of[number], distinct[count] = count, number
             count += 1
-        codes[k] = code_of[numbers[k]]
+        numbers[k] = code_of[number]
     return count
 
 
-def _counted_codes(columns: Sequence[Any]) -> tuple[Any, list[Codes]]:
-    """Number labels such as "0", "1" and "2" without hashing them. Raise for any others."""
-    chunks = parallel_map(
-        _whole_numbers, [x for column in columns for x in column.chunks if len(x)]
-    )
+def _counted_codes(columns: Sequence[Any]) -> tuple[Any, list[Codes]] | None:
+    """Number labels such as "0", "1" and "2" without hashing them. Return None for any others."""
+    chunks = [chunk for column in columns for chunk in column.chunks if len(chunk)]
     starts = offsets([len(chunk) for chunk in chunks])
-    if (size := max(int(chunk.max()) for chunk in chunks) + 1) > 2 * starts[-1]:
-        raise ValueError("The numbers are too far apart for a table of them all.")
-    code_of, distinct = np.full(size, -1, np.int32), np.empty(size, np.int32)
-    codes, count = np.empty(starts[-1], np.int32), 0
-    for chunk, start in zip(chunks, starts, strict=False):
-        count = _number_in_order(chunk, code_of, distinct, count, codes[start:])
+    codes = np.empty(starts[-1], np.int32)
+    tops = parallel_map(
+        lambda k: _whole_numbers(*_buffers(chunks[k]), codes[starts[k] :]), range(len(chunks))
+    )
+    if min(tops) < 0 or max(tops) > 2 * len(codes) or any(x.null_count for x in columns):
+        return None
+    code_of, distinct = np.full(max(tops) + 1, -1, np.int32), np.empty(max(tops) + 1, np.int32)
+    count = _number_in_order(codes, code_of, distinct)
     return pa.array(distinct[:count]).cast(pa.string()), np.split(codes, len(columns))
 
 
 def number_labels(columns: Sequence[Any], are_texts: bool) -> tuple[Any, list[Codes]]:
     """Return the distinct cells of some columns of one type, and each cell's position."""
     many_texts = are_texts and len(columns[0]) >= MANY_LABELS
-    if many_texts:
-        with suppress(ValueError):
-            return _counted_codes(columns)
+    if many_texts and (counted := _counted_codes(columns)):
+        return counted
     known, first = hashed_codes(columns[0])
     columns_codes = [first]
     for column in columns[1:]:
