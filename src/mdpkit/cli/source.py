@@ -246,7 +246,6 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     def command(model: str, **arguments: Any) -> Any:
         given = {name: arguments.pop(name) for name in _OPTIONS}
         options = {k: x for k, x in given.items() if x is not None and x is not False and x != ()}
-        check_spares(model, arguments.get("output"))
         return function(Source(model, options), **arguments)
 
     decorated: Any = command

@@ -64,12 +64,12 @@ def _number_faults(table: Table) -> Iterator[str]:
 
 def _split_states(table: Table, start: Any) -> Iterator[str]:
     """Find rows whose state is "Worn" where "worn" is meant: nothing leads to such a state."""
-    acts, entered = (
-        from_outcomes.occurring(table.codes[role], len(table.states))
-        for role in ("state", "next state")
-    )
+    entered = from_outcomes.occurring(table.codes["next state"], len(table.states))
     orphans = np.flatnonzero(~entered).tolist()
-    for index, twin in respellings(table.states, orphans).items():
+    if not (twins := respellings(table.states, orphans)):
+        return
+    acts = from_outcomes.occurring(table.codes["state"], len(table.states))
+    for index, twin in twins.items():
         label = table.states[index]
         if acts[twin] and not (isinstance(start, type(label)) and start == label):
             yield (
