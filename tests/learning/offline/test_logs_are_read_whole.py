@@ -77,3 +77,13 @@ def test_final_values_in_a_series_go_by_label():
     log = [("s", "go", 0, "won"), ("s", "go", 0, "won"), ("s", "go", 0, "lost")]
     mdp = mk.estimate(log, discount=1, terminal=pd.Series({"lost": -3.0, "won": 6.0}))
     assert mk.solve(mdp).value("s") == pytest.approx(3)
+
+
+def test_a_commented_row_is_no_step_and_an_error_cell_is_no_state(tmp_path):
+    path, head = tmp_path / "log.csv", "state,action,reward,next_state,done\n"
+    path.write_text(f"{head}# été,go,9,été,maybe\nété,go,1,été,0\n", encoding="cp1252")
+    mdp = mk.estimate(path, discount=0.5, encoding="cp1252")
+    assert (mdp.states, mdp.outcomes("été", "go")) == (["été"], [("été", 1, 1)])
+    path.write_text(f"{head}a,go,1,a,0\na,go,1,#N/A,1\n")
+    with pytest.raises(mk.ModelError, match=r"line 3: .*#N/A"):
+        mk.estimate(path, discount=0.5)

@@ -68,6 +68,8 @@ def members(space: Any) -> Any:
 
 def member(space: Any, label: Any) -> Any:
     """Return a label as the type that the space's own members have."""
+    if type(label) is int and space.shape == () and hasattr(space, "n"):
+        return label
     from gymnasium import spaces
 
     if isinstance(space, spaces.Dict):

@@ -3,9 +3,11 @@
 The loop sees a process with one action, so the environment's spaces may be of any kind.
 """
 
+from bisect import bisect
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate, compress
 from typing import Any
 
 import numpy as np
@@ -83,70 +85,72 @@ class _Player(Translator):
         self.actor = actor_of(played.policy, states, self.actions, counts_steps=True)
         self.labels_states = not (played.verbatim or isinstance(seen, Box))
         is_fixed = not isinstance(self.actor, Function | ByStep)
+        self.horizon = self.actor.plan.horizon if isinstance(self.actor, ByStep) else None
         self.remembers = is_fixed and spaces.count(seen) is not None
-        self.masks, self.options = spaces.Masks(self.action_space), dict[Any, Any]()
+        self.masks, self.menus = spaces.Masks(self.action_space), dict[Any, Any]()
         # The environment may seed its generator with `seed` itself, so this stream must differ.
         self.rng = np.random.default_rng([seed, 1])
-        self.trajectory: deque[Transition] = deque(maxlen=played.trajectory_length)
+        self.trajectory: deque[tuple[Any, ...]] = deque(maxlen=played.trajectory_length)
         if self.actions is None and isinstance(self.actor, Uniform):
             raise ModelError(f"The actions {self.action_space} cannot be listed. Pass a policy.")
 
     def reset(self) -> int:
         self.arrive(*self.env.reset(seed=self.seed))
         self.seed, self.age = None, 0
-        if self.available == []:
+        if self.is_stuck:
             raise self.space.fault(f"the episode starts in {self.state!r}, which has no actions.")
         return 0
 
     def arrive(self, seen: Any, info: Any) -> None:
-        self.state = as_label(seen) if self.labels_states else seen
-        self.available: Any = self.actions
-        if self.actions and (allowed := self.masks.read(seen, info)) is not None:
-            self.available = [self.actions[k] for k in np.flatnonzero(allowed).tolist()]
+        self.allowed = None if self.actions is None else self.masks.read(seen, info)
+        if self.labels_states and type(seen) is not int:
+            seen = as_label(seen)
+        # An environment may write each observation into the same array.
+        self.state = seen.copy() if isinstance(seen, np.ndarray) else seen
+        self.is_stuck = self.allowed is not None and not self.allowed.any()
 
     def mixture(self) -> tuple[list[Any], Any]:
         """Return the actions that the policy may take now, and their probabilities."""
-        entry, actions = self.actor.decide(self.state, self.available, self.age), self.available
+        actions: Any = self.actions
+        if self.allowed is not None:
+            actions = list(compress(actions, self.allowed))
+        entry = self.actor.decide(self.state, actions, self.age)
         names = getattr(self.action_space, "spaces", None)
         if isinstance(entry, Mapping) and isinstance(names, Mapping) and set(entry) == set(names):
             entry = as_label(entry)
         if actions is None:
             if not is_mixture(entry):
-                return [entry], None
+                return [entry], [1.0]
             actions = list(entry.keys())
-        chances = chances_of(entry, self.state, actions)
-        taken = np.flatnonzero(chances)
-        return [actions[k] for k in taken.tolist()], chances[taken]
+        elif type(entry) is int and entry in actions:
+            return [entry], [1.0]
+        chances = chances_of(entry, self.state, actions).tolist()
+        return list(compress(actions, chances)), list(filter(None, chances))
 
-    def choose(self) -> Any:
-        if self.remembers:
-            offered = tuple(self.available) if self.available is not self.actions else None
-            if (key := (as_label(self.state), offered)) not in self.options:
-                self.options[key] = self.mixture()
-            actions, chances = self.options[key]
-        else:
-            actions, chances = self.mixture()
-        if len(actions) == 1:
-            return actions[0]
-        return actions[chances[:-1].cumsum().searchsorted(self.rng.random(), "right")]
+    def menu(self) -> tuple[list[Any], list[Any], list[float]]:
+        """Return the `mixture` as labels, as members of the space, and as cuts of [0, 1)."""
+        labels, chances = self.mixture()
+        try:
+            members = [spaces.member(self.action_space, label) for label in labels]
+        except (TypeError, ValueError):
+            text = f"the policy's action {labels[0]!r} does not fit {self.action_space}."
+            raise self.space.fault(text) from None
+        return labels, members, list(accumulate(chances[:-1]))
 
     def step(self, place: int, action: int) -> tuple[int, float, int]:
-        label, played = self.choose(), self.played
-        # An environment may write each observation into the same array.
-        before = self.state.copy() if isinstance(self.state, np.ndarray) else self.state
-        try:
-            taken = spaces.member(self.action_space, label)
-        except (TypeError, ValueError):
-            text = f"the policy's action {label!r} does not fit {self.action_space}."
-            raise self.space.fault(text) from None
-        seen, reward, ended, cut, info = self.env.step(taken)
+        before, allowed = self.state, self.allowed
+        if self.remembers:
+            label = before if type(before) is int else as_label(before)
+            if (key := (label, None if allowed is None else allowed.tobytes())) not in self.menus:
+                self.menus[key] = self.menu()
+        labels, members, cuts = self.menus[key] if self.remembers else self.menu()
+        choice = bisect(cuts, self.rng.random()) if cuts else 0
+        seen, reward, ended, cut, info = self.env.step(members[choice])
         self.arrive(seen, None if ended else info)
         self.age, reward = self.age + 1, self.reward(reward)
-        ended = bool(ended or self.available == [])
-        cut = cut or (isinstance(self.actor, ByStep) and self.age == self.actor.plan.horizon)
-        after = self.state.copy() if isinstance(self.state, np.ndarray) else self.state
-        self.trajectory.append(Transition(before, label, reward, after, ended, False))
-        if self.age == played.patience and not (ended or cut):
+        ended, cut = ended or self.is_stuck, cut or self.age == self.horizon
+        self.trajectory.append((before, labels[choice], reward, self.state))
+        if self.age == self.played.patience and not (ended or cut):
             raise ConvergenceError(
                 f"An episode has not ended after {self.age:,} steps, and may never. "
                 "Pass max_steps=."
@@ -161,4 +165,4 @@ class PlayedWorld(InterpretedWorld):
 
     def relabel(self, trajectory: list[Transition]) -> list[Transition]:
         steps = zip(self.stepper.trajectory, trajectory, strict=True)
-        return [own._replace(ended=step.ended, cut=step.cut) for own, step in steps]
+        return [Transition(*own, step.ended, step.cut) for own, step in steps]

@@ -135,7 +135,7 @@ def estimate(
     never_left : {"error", "terminal", "drop"}
         What to do about states that are entered and never left, and not known to be terminal:
         raise an error that lists them; make them terminal; or drop the steps that lead to them.
-    columns, decimal, sheet
+    columns, decimal, encoding, sheet
         As for `load`; `columns` may also name the ``"ended"`` and ``"truncated"`` columns.
 
     Examples

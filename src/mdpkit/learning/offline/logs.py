@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,8 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.registry import format_of, is_table
 from mdpkit.models.building.from_frame import is_frame, table_of_frame
 from mdpkit.models.building.from_outcomes import name_rows
-from mdpkit.models.building.misspellings import lookalikes
+from mdpkit.models.building.misspellings import is_error_cell, lookalikes
+from mdpkit.models.building.tables.comments import commented_rows
 from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, table_of_columns, text_of
@@ -29,7 +29,7 @@ _TRUNCATED = (
     *("timelimittruncated", "timeout", "timeouts"),
 )
 #: The options that say how a table is laid out.
-_LAYOUT = ("decimal", "sheet")
+_LAYOUT = ("decimal", "encoding", "sheet")
 _COUNTS = ("count", "counts", "frequency", "probability", "prob", "weight")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ROLES = ("state", "action", "reward", "next state")
@@ -49,19 +49,7 @@ class Observed(NamedTuple):
     unused_columns: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _LogShape(Shape):
-    """Remembers the headings, so that the columns which have no role can be looked through."""
-
-    seen: list[Any] = field(default_factory=list)
-
-    def match(self, headings: Sequence[Any], where: str) -> dict[str, int]:
-        found = super().match(headings, where)
-        self.seen[:] = [name for k, name in enumerate(headings) if k not in found.values()]
-        return found
-
-
-def _heading(headings: list[Any], keys: tuple[str, ...]) -> Any:
+def _heading(headings: Sequence[Any], keys: tuple[str, ...]) -> Any:
     known = {re.sub(r"[\W_]", "", str(name).casefold()): name for name in headings}
     return next((known[key] for key in keys if key in known), None)
 
@@ -96,24 +84,34 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
     named = dict(columns or {})
     over, cut = named.pop("ended", None), named.pop("truncated", None)
     text = "A log has a row per step, with the columns state, action, reward (or cost), next state."
-    shape = _LogShape(_ROLES, ("cost",), text)
+    shape = Shape(_ROLES, ("cost",), text)
     table = read(shape.naming(named))
-    if (heading := _heading(shape.seen, _COUNTS)) is not None:
+    comments = commented_rows(table)
+
+    def uncommented(table: Table) -> Table:
+        return table if comments is None else table.taking(np.flatnonzero(~comments))
+
+    def flags(heading: Any, question: str) -> Flags:
+        return _truths(uncommented(read(shape.naming(named | {"action": heading}))), question)
+
+    table, spare = uncommented(table), table.unused
+    if (heading := _heading(spare, _COUNTS)) is not None:
         raise ModelError(
             f"{table.name} has a column {heading!r}, so its rows seem to be totals, not single "
             "steps. Read it with load(..., normalize=True), or remove the column."
         )
-    spare = list(shape.seen)
     over = _heading(spare, _TERMINATED + _DONE) if over is None else over
     cut = _heading(spare, _TRUNCATED) if cut is None else cut
     ended = np.zeros(len(table.codes["state"]), bool)
     if over is not None:
-        ended = _truths(read(shape.naming(named | {"action": over})), "ended")
+        ended = flags(over, "ended")
     if cut is not None:
-        was_cut = _truths(read(shape.naming(named | {"action": cut})), "was cut short")
+        was_cut = flags(cut, "was cut short")
         # A step may both terminate and be truncated. "done" only says that it did either.
         ended = ended if _heading([over], _TERMINATED) else ended & ~was_cut
-    return _Columns(table, ended, tuple(str(name) for name in spare if name not in (over, cut)))
+    return _Columns(
+        table, ended, tuple(name for name in spare if name not in (str(over), str(cut)))
+    )
 
 
 def _from_rows(log: Any) -> _Columns:
@@ -136,6 +134,14 @@ def _from_rows(log: Any) -> _Columns:
         for columns in (cells, endings)
     )
     return _Columns(table, _truths(flags, "ended"))
+
+
+def _error_cells(table: Table) -> Iterator[str]:
+    for role, codes in table.codes.items():
+        labels = table.actions if role == "action" else table.states
+        broken = [code for code, label in enumerate(labels) if is_error_cell(label)]
+        for row in np.flatnonzero(np.isin(codes, broken)).tolist():
+            yield f"{table.at(row)}: the {role} is {labels[codes[row]]}. Correct its formula."
 
 
 def _respellings(table: Table) -> Iterator[str]:
@@ -181,6 +187,7 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
 
     blank = (state == BLANK) | (action == BLANK) | ((successor == BLANK) & ~ended)
     raise_faults(map(fault, np.flatnonzero(used & (blank | ~np.isfinite(reward))).tolist()))
+    raise_faults(_error_cells(table))
     if is_file:
         raise_faults(_respellings(table))
     if not used.any():

@@ -167,7 +167,7 @@ def lspi(
 
     Parameters
     ----------
-    log, columns, decimal, sheet
+    log, columns, decimal, encoding, sheet
         As for `estimate`. States in rows may be arrays, and a `trajectory` is a log.
     features : optional
         As for `Learner`. By default, a table.
