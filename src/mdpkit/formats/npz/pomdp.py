@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpkit.errors import ModelError
 from mdpkit.formats.npz import mdp
 from mdpkit.formats.npz.container import Archive, labels_from_json, labels_to_json
 from mdpkit.models.hidden.pomdp import POMDP
@@ -27,6 +28,11 @@ def pack(pomdp: POMDP) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def unpack(archive: Archive, **options: Any) -> POMDP:
     """Return the model, validated like any other. Options override what is stored."""
+    if "step_rewards" in archive and options.get("terminal") is not None:
+        raise ModelError(
+            f"terminal= cannot change {archive.path}, whose rewards depend on the observation. "
+            "Save it as .pomdp, and load that with terminal=."
+        )
     model = mdp.unpack(archive, **options)
     observations = labels_from_json(archive.header["observations"], "observation")
     counts = archive.array("sensor_counts", np.int64, 1)

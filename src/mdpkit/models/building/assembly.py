@@ -105,9 +105,9 @@ class Draft:
         Those dead ends keep their actions, which stay put and, so that they validate, pay 0.
         """
         forbidden = forbidden_pairs(self.rows, self.outcome_rewards, worst)
-        dead = dead_ends(self.rows, forbidden)
         if not forbidden.any():
-            return self, dead
+            return self, np.zeros(len(self.states), bool)
+        dead = dead_ends(self.rows, forbidden)
         if not dead.any():
             return self.keeping_pairs(~forbidden), dead
         kept = ~forbidden | dead[self.rows.pair_states()]
@@ -190,8 +190,8 @@ def numbers(data: Any, what: str) -> Floats:
     try:
         if np.iscomplexobj(data):
             raise TypeError("they are complex")
-        if isinstance(data, np.ma.MaskedArray):
-            return np.asarray(data.astype(np.float64).filled(np.nan))
+        if hasattr(data, "filled") and hasattr(data, "mask"):
+            return np.where(data.mask, np.nan, np.asarray(data, np.float64))
         return np.asarray(data, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ModelError(f"The {what} must be real numbers in a regular array: {error}.") from None
