@@ -1,5 +1,6 @@
 import csv
 import gzip
+import tarfile
 from fractions import Fraction
 from pathlib import Path
 
@@ -257,6 +258,24 @@ def test_storm_reads_what_is_written(tmp_path):
     model = stormpy.build_model_from_drn(str(tmp_path / "m.drn"))
     query = stormpy.parse_properties('Rmax=? [F "terminal"]')[0]
     assert stormpy.model_checking(model, query)[0] == pytest.approx(4 + 3 / 0.75, rel=1e-5)
+
+
+def test_what_storm_writes_is_read(tmp_path):
+    stormpy = pytest.importorskip("stormpy", "2.0", reason="stormpy is a benchmark dependency")
+    (tmp_path / "m.nm").write_text(
+        "mdp module m s: [0..1]; [] true -> (s'=1); endmodule\n"
+        'rewards "a" s=0: 1; endrewards rewards s=0: 2; endrewards rewards "b" s=0: 3; endrewards'
+    )
+    model = stormpy.build_model(stormpy.parse_prism_program(tmp_path / "m.nm"))
+    stormpy.io.export_to_drn(model, path := tmp_path / "m.drn")
+    paid = [mk.load(path, reward=reward).rows.rewards[0] for reward in ("a", "", "b")]
+    assert paid == [1, 2, 3]
+
+
+def test_a_gzipped_tar_is_unpacked(tmp_path):
+    with tarfile.open(tmp_path / "m.drn.gz", "w:gz") as archive:
+        archive.add(FIXTURES / "courier.drn", "m.drn")
+    assert table(mk.load(tmp_path / "m.drn.gz", target="done", reward="time")) == TIMES
 
 
 @needs_data

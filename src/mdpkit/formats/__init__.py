@@ -2,7 +2,6 @@
 
 from mdpkit.formats.gymnasium.reader import from_gymnasium
 from mdpkit.formats.npz.streaming import ModelWriter
-from mdpkit.formats.registry import load as load
 from mdpkit.formats.tables.policies import load_policy
 
 __all__ = ["ModelWriter", "from_gymnasium", "load_policy"]

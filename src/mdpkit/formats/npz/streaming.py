@@ -17,7 +17,6 @@ from mdpkit.models.building.assembly import (
     numbers,
     start_distribution,
 )
-from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels, counted_or_listed
@@ -234,5 +233,4 @@ def write_computed(model: ComputedMDP, path: PathLike) -> None:
                 "free. Solve the model as it is, or save it elsewhere."
             )
         for rows, pairs, paid in model.pieces(range(len(model.states))):
-            rewards = weighted_means(rows.first_outcome, rows.probabilities, paid)
-            writer._write(pairs, rows, rewards, paid)
+            writer._write(pairs, rows, model.sign * rows.rewards, paid)
