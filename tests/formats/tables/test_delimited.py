@@ -24,6 +24,7 @@ GERMAN = SEMICOLONS.replace(".", ",")
 SPELLINGS = {
     "plain": MACHINE,
     "windows": MACHINE.replace("\n", "\r\n"),
+    "mixed line ends": MACHINE.replace("\n", "\r\n").replace("600\r\n", "600\r\r"),
     "old mac": MACHINE.replace("\n", "\r"),
     "no last line end": MACHINE.rstrip(),
     "byte-order mark": MACHINE.encode("utf-8-sig"),
@@ -68,6 +69,7 @@ FAULTS = {
     "\n".join(LINES): "line 1: found no state or action or next state",
     MACHINE.replace("0.3,", "0.2,"): "lines 2-3: .* action 'run' in state 'good' sum to 0.9",
     "\n\n" + MACHINE.replace("0.1", "-0.1"): "line 10: .*'repair' in state 'worn' is -0.1",
+    f"{HEAD}\r\ra,go,a,1,?": "line 3: the reward",
     MACHINE.replace("0.9", ""): "line 7: the probability of .*'repair' in state 'worn' is empty",
     MACHINE.replace("600", "n/a"): "line 5: the reward of .*'run' in state 'worn' is 'n/a'",
     MACHINE.replace("600", "NaN"): "line 5: the reward .* not a number",

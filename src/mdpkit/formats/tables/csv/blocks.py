@@ -30,7 +30,7 @@ from mdpkit.runtime import progress
 from mdpkit.runtime.files import PathLike
 from mdpkit.runtime.threads import parallel_map
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**23
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -49,7 +49,11 @@ def _split_tidy(data: bytes, path: PathLike, head: Head) -> Block | None:
         return None
     data = data if data.isascii() else decode(data, path).encode()
     data = data if data.endswith(b"\n") else data + b"\n"
-    count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    codes = np.frombuffer(data, np.uint8)
+    count = int(np.count_nonzero(feeds := codes == ord("\n")))
+    # A lone carriage return ends a line too, and would be missing from the count.
+    if b"\r" in data and ((codes[:-1] == ord("\r")) & ~feeds[1:]).any():
+        return None
     if has_quotes:
         # A quotation that is left open swallows this row, and so shows in the count.
         data += head.separator.encode() * (head.width - 1) + b"\n"
