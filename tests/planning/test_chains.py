@@ -42,7 +42,7 @@ def test_exact_factors_solve_the_equations_and_their_transpose(branching):
 )
 def test_a_chain_follows_small_changes_of_policy_and_rewards(w):
     rows, rng, full = rows_of(w), np.random.default_rng(0), w.transitions.toarray()
-    chain, choices, values = Chain(rows), rows.first_pair[:-1].copy(), rng.normal(size=400)
+    chain, choices, values = Chain(), rows.first_pair[:-1].copy(), rng.normal(size=400)
     kept = []
     for step in range(40):
         state = rng.integers(400)
@@ -50,7 +50,7 @@ def test_a_chain_follows_small_changes_of_policy_and_rewards(w):
             choices[state] = rng.integers(*rows.first_pair[state : state + 2])
         else:
             rows = rows._replace(rewards=rows.rewards[::-1].copy())
-        kept.append(chain.follow(rows, choices, values))
+        kept.append(chain.follow(rows, choices, values, choices))
         core, places = chain.core, np.argsort(chain.order())
         assert np.array_equal(matrix_of(chain.rows), full[choices[core]][:, core])
         assert full[choices[core]][:, core].sum(axis=1) == pytest.approx(1)

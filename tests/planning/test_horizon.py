@@ -101,7 +101,7 @@ def test_the_horizon_defaults_to_the_time_limit_of_the_environment():
         (lambda: mk.solve_horizon([selling(1), selling(1, minimize=True)]), "minimize"),
         (lambda: mk.solve_horizon(MACHINE, 2, final=[1, 2, 3]), "final values must have shape"),
         (lambda: mk.solve_horizon(selling(1), 2, final={"sold": 5}), "'sold' is terminal"),
-        (lambda: mk.solve_horizon(MACHINE, 10**15), "keep='first'"),
+        (lambda: mk.solve_horizon(MACHINE, 10**9, keep="first"), "from 1 to 100,000,000"),
         (lambda: mk.solve_horizon(MACHINE, 3).action("ok", 3), "from 0 to 2"),
         (lambda: mk.solve_horizon(MACHINE, 3, keep="first").action("ok", 1), "keep='all'"),
     ],

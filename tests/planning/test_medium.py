@@ -74,12 +74,11 @@ def test_biases_beyond_float64_are_refused_and_the_gains_kept(n):
     assert refusal.value.partial.gains == pytest.approx(np.ones(n), abs=1e-12)
 
 
-def test_chances_too_small_to_invert_are_refused():
+def test_chances_too_small_to_invert_still_count():
     table = [(0, "a", 0, 1.0, 0), (11, "a", 0, 1.0, -1), (12, "a", "end", 1.0, -1)]
     for state in range(1, 11):
         table += [(0, "a", state, 1e-320, 0), (state, "a", 12, 1.0, -1)]
-    with pytest.raises(mk.PrecisionError):
-        mk.solve(mk.MDP.from_rows(table, discount=1))
+    assert mk.solve(mk.MDP.from_rows(table, discount=1)).value(0) == pytest.approx(-2)
 
 
 def test_rows_are_consecutive_however_they_are_shared_out(monkeypatch):

@@ -27,15 +27,19 @@ def walk(n, up, ends):
 def test_endings_and_long_run_shares_are_within_their_bounds(rows):
     mdp, model = mk.MDP.from_rows(rows, discount=0.5), exact.build(rows)
     policy = first_actions(mdp)
-    endings = mk.ending_chances(mdp, policy, 0, tol=1)
-    shares = mk.long_run_distribution(mdp, policy, 0, tol=1)
-    assert list(endings) == mdp.terminal_states
+    endings = mk.ending_chances(mdp, policy, 0)
+    shares = mk.long_run_distribution(mdp, policy, 0)
+    assert set(endings) >= set(mdp.terminal_states)
     for state in mdp.states:
         counting = {
             s: {a: (Fraction(s == state), d) for a, (_, d) in model[s].items()} for s in model
         }
         truth = exact.evaluate(counting, policy, "average")[0][0]
-        assert abs(Fraction(shares[state]) - truth) <= shares.error_bound < 0.1
+        assert (
+            abs(Fraction(shares[state]) - truth)
+            <= shares.errors[mdp.states.index(state)]
+            <= max(1e-8 * truth, 1e-288)
+        )
         if state in endings:
             assert abs(Fraction(endings[state]) - truth) <= endings.error_bound
 
@@ -65,7 +69,7 @@ def test_a_large_chain_that_mixes_fast_is_not_factorised():
 
 
 def test_a_policy_that_may_never_end_says_so():
-    rows = [("s", "a", "end", 0.25, 0), ("s", "a", "pit", 0.75, 0), ("pit", "a", "pit", 1, 0)]
+    rows = [("s", "a", "end", 0.25, 0), ("s", "a", "pit", 0.75, 0), ("pit", "a", "pit", 1, -1)]
     mdp = mk.MDP.from_rows(rows, discount=0.9, start="s")
     assert mk.expected_steps(mdp, first_actions(mdp)).start_value == np.inf
     assert repr(mk.ending_chances(mdp, first_actions(mdp))).endswith("Never ends: 0.75")

@@ -5,8 +5,8 @@ import pytest
 
 import mdpkit as mk
 from benchmarks import workloads
+from mdpkit.planning.bellman.action_elimination import SkippingOperator, _largest_rise
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import SkippingSweeper, _largest_rise
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
@@ -17,7 +17,7 @@ def test_no_pair_that_could_win_is_skipped(w, scale):
     """Each change of the values is aimed along one pair's row, which raises its Q the most."""
     mdp = mk.MDP.from_pairs(*w[:3], scale * w.rewards, discount=w.discount)
     sweeper, rng, matrix = (
-        SkippingSweeper(Problem.of(mdp)),
+        SkippingOperator(Problem.of(mdp)),
         np.random.default_rng(0),
         w.transitions.toarray(),
     )

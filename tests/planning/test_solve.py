@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.planning import engine
 from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.methods.given_values import certify
 from tests.support import TRAPS, exact
 from tests.support.checks import assert_promise, assert_within_bounds, small_rows
 from tests.support.paths import as_if_large
@@ -68,9 +69,9 @@ def test_any_values_and_policy_get_a_true_bound(rows, discount, data):
     mdp = mk.MDP.from_rows(rows, discount=discount)
     values = np.array([data.draw(st.floats(-20, 20)) for _ in mdp.states])
     choices = mk.Policy.uniform(mdp).choices
-    errors = engine.certify(Problem.of(mdp), values, choices)
+    errors = certify(Problem.of(mdp), values, choices)
     assert np.isfinite(errors).all()
-    assert_promise(mk.Solution.of(mdp, Answer(values, choices, errors, 0)), rows)
+    assert_promise(mk.Solution.of(mdp, Answer(values, choices, errors), Goal()), rows)
 
 
 def test_costs_are_minimised():

@@ -198,9 +198,4 @@ def test_model_checking_queries_match_their_exact_values(query):
         reward=query["reward_model"] or None,
         minimize=query["direction"] == "min",
     )
-    try:
-        solution = mk.solve(mdp)
-    except mk.PrecisionError:
-        assert query["file"] == "haddad_monmege_N100.drn"
-    else:
-        assert solution.start_value == pytest.approx(float(query["value"]), rel=1e-6, abs=0)
+    assert mk.solve(mdp).start_value == pytest.approx(float(query["value"]), rel=1e-6, abs=0)

@@ -11,7 +11,7 @@ import numpy as np
 
 import mdpkit as mk
 from mdpkit.runtime import progress
-from tests.support.computed import computed, random_tables
+from tests.support.computed import computed, random_tables, stored
 
 FOLDER = Path(sys.argv[-1])
 TABLES = random_tables()
@@ -85,6 +85,20 @@ def other_settings(comm):
     return mk.solve(computed(TABLES), comm=comm, tol=0.1 + comm.rank)
 
 
+def other_rewards(comm):
+    return mk.solve(stored((*TABLES[:3], TABLES[3] + comm.rank)), comm=comm)
+
+
+def other_data(comm):
+    return mk.solve(computed((*TABLES[:3], TABLES[3] + comm.rank)), comm=comm)
+
+
+def far_goal(comm):
+    """The value k steps from the end of a corridor is 2⁻ᵏ."""
+    rows = [(k, a, max(k + a, 0), 1, 0) for k in range(1, 200) for a in (0, -1)]
+    return mk.solve(mk.MDP.from_rows(rows, discount=0.5, terminal={0: 1}), comm=comm)
+
+
 def outcome(case, comm):
     try:
         result = case(comm)
@@ -96,7 +110,7 @@ def outcome(case, comm):
 
 CASES = [mapped, on_the_fly, only_own_rows, resumed, fewer_states_than_ranks, bad_sum]
 CASES += [failure_in_mid_solve, missing_file, damaged_file, foreign_checkpoint, out_of_time]
-CASES += [other_settings]
+CASES += [other_settings, other_rewards, other_data, far_goal]
 
 if __name__ == "__main__":
     from mpi4py import MPI

@@ -6,10 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 import mdpkit as mk
-from mdpkit.planning import engine
-from mdpkit.planning.objectives.average import multichain
-from mdpkit.planning.objectives.total import reduction as total
-from mdpkit.planning.objectives.total import topological
+from mdpkit.planning import tuning
 
 #: Without a discount, a large model takes one path if its cycles are few and another if not.
 PATHS = st.sampled_from([False, True, "cyclic"])
@@ -18,14 +15,12 @@ PATHS = st.sampled_from([False, True, "cyclic"])
 @contextmanager
 def as_if_large(large=True):
     with pytest.MonkeyPatch.context() as patch:
-        if large:
-            patch.setattr(engine, "TINY_STATES", 0)
-            patch.setattr(engine, "_DIRECT_STATES", 0)
-            patch.setattr(engine, "EXACT_STATES", 0)
-            patch.setattr(multichain, "EXACT_STATES", 0)
-            patch.setattr(total, "EXACT_STATES", 0)
+        for limit in ("TINY_STATES", "DIRECT_STATES", "EXACT_STATES", "DIGITS_STATES") * bool(
+            large
+        ):
+            patch.setattr(tuning, limit, 0)
         if large == "cyclic":
-            patch.setattr(topological, "_MOST_TRANSITIONS", 0)
+            patch.setattr(tuning, "TOPOLOGICAL_TRANSITIONS", 0)
         yield
 
 

@@ -7,20 +7,19 @@ import click
 import mdpkit as mk
 from mdpkit.cli.answers import (
     answer_options,
-    by_state,
     check_table,
-    facts_of,
-    keys,
     save_result,
     show_result,
+    show_route,
 )
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
-from mdpkit.cli.source import Source, check_spares, model_options, typed_label
+from mdpkit.cli.source import Source, model_options, typed_label
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.planning.policy_questions import Distribution
-from mdpkit.planning.solutions import SHOWN, Evaluation
+from mdpkit.planning.policy_answers import Distribution
+from mdpkit.planning.solutions import Evaluation
+from mdpkit.results.text import SHOWN
 
 
 def _policy(mdp: MDP, name: str, average: bool) -> Policy:
@@ -29,28 +28,6 @@ def _policy(mdp: MDP, name: str, average: bool) -> Policy:
     if name == "optimal":
         return (mk.solve_average if average else mk.solve)(mdp).policy
     return mk.load_policy(name, mdp)
-
-
-def _facts(answer: Any) -> dict[str, Any]:
-    """Return the answer to a question as a JSON object."""
-    names = keys(answer.mdp.states)
-    if isinstance(answer, Evaluation):
-        values = by_state(names, answer.values)
-        return {
-            "values": values,
-            "start_value": answer.start_value,
-            "error_bound": answer.error_bound,
-        }
-    if isinstance(answer, Distribution):
-        chances = zip(names, answer.probabilities.tolist(), answer.listed, strict=True)
-        listed = {name: chance for name, chance, is_listed in chances if is_listed}
-        return {"probabilities": listed, "error_bound": answer.error_bound}
-    return {
-        "state": answer.state,
-        "terms": [term._asdict() for term in answer.terms],
-        "q": {str(action): value for action, value in answer.q.items()},
-        "total": answer.total,
-    }
 
 
 def _show(answer: Any, all_states: bool) -> None:
@@ -72,7 +49,11 @@ def _show(answer: Any, all_states: bool) -> None:
 )
 @click.option("--steps", is_flag=True, help="Ask for the expected steps before the end.")
 @click.option("--long-run", is_flag=True, help="Ask for the share of time in each state.")
-@click.option("--loss", is_flag=True, help="Ask how far the policy falls short of the best.")
+@click.option(
+    "--loss",
+    is_flag=True,
+    help="Ask how far the policy falls short of the best; per step with --average.",
+)
 @click.option("--terms", metavar="STATE", help="Ask for a state's Bellman equation, term by term.")
 @answer_options
 def command(
@@ -102,26 +83,26 @@ def command(
     questions = endings + steps + long_run + loss + (terms is not None)
     for wrong, advice in [
         (policy_name and policy_option, "Give the policy once."),
-        (average and discounted, "--loss and --terms do not go with --average."),
+        (average and terms is not None, "--terms does not go with --average."),
         (questions and time_limit is not None, "--time-limit does not apply to questions."),
         (questions > 1 and (output or plot), "-o and --plot take one question at a time."),
     ]:
         if wrong:
             raise click.UsageError(advice)
     check_table(output)
-    check_spares(name, output)
     mdp = source.mdp(not average and (discounted or not questions or name == "optimal"))
-    policy, accuracy = _policy(mdp, name, average), {} if tol is None else {"tol": tol}
+    policy = _policy(mdp, name, average)
 
     answers: dict[str, Any] = {}
     for asked, question in [
         (endings, mk.ending_chances),
         (steps, mk.expected_steps),
         (long_run, mk.long_run_distribution),
-        (loss, mk.policy_loss),
     ]:
         if asked:
-            answers[question.__name__] = question(mdp, policy, **accuracy)  # type: ignore[operator]
+            answers[question.__name__] = question(mdp, policy, tol=tol)  # type: ignore[operator]
+    if loss:
+        answers["policy_loss"] = mk.policy_loss(mdp, policy, average=average, tol=tol)
     if terms is not None:
         answers["bellman_terms"] = mk.bellman_terms(mdp, policy, typed_label(mdp.states, terms))
     if not questions:
@@ -131,8 +112,12 @@ def command(
     first = next(iter(answers.values()))
     save_result(first, output)
     save_plot(first, plot)
+    for answer in answers.values():
+        show_route(answer)
     if as_json:
-        show_json({key: _facts(x) for key, x in answers.items()} if questions else facts_of(first))
+        show_json(
+            {key: x.to_dict() for key, x in answers.items()} if questions else first.to_dict()
+        )
         return
     for answer in answers.values():
         if answer is not first:

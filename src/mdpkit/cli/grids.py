@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mdpkit.cli.output import aligned
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
-from mdpkit.planning.solutions import number_texts
+from mdpkit.results.digits import number_texts
 
 #: The largest grid that is drawn, and the widest line that two drawings may share.
 MOST_ROWS, MOST_COLUMNS, WIDTH = 40, 20, 100
@@ -45,11 +46,15 @@ def _drawn(layout: Layout, text: Callable[[int], str]) -> list[str]:
     return aligned(cells, right=range(len(cells[0])), gap=2).splitlines()
 
 
-def grids(mdp: MDP, values: Floats, actions: Callable[[Hashable], Sequence[Hashable]]) -> str:
+def grids(
+    mdp: Any,
+    values: Floats,
+    actions: Callable[[Hashable], Sequence[Hashable]],
+    errors: Floats | None = None,
+) -> str:
     """Draw the values, and an arrow for each of ``actions(state)``. # is a wall and ~ a cliff."""
     layout = mdp.layout
-    assert layout is not None
-    numbers = number_texts(values.tolist())
+    numbers = number_texts(values.tolist(), None if errors is None else errors.tolist())
 
     def arrows(index: int) -> str:
         signs = "".join(_arrow(layout, action) for action in actions(mdp.states[index]))

@@ -8,19 +8,17 @@ import click
 import mdpkit as mk
 from mdpkit.cli.answers import (
     answer_options,
-    by_state,
     check_table,
-    facts_of,
-    keys,
-    policy_entries,
     save_result,
     show_result,
+    show_route,
 )
+from mdpkit.cli.guard import writable
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
 from mdpkit.cli.source import Source, model_options
 from mdpkit.models.mdp import MDP
-from mdpkit.planning.solutions import SHOWN
+from mdpkit.results.text import SHOWN
 
 #: Up to this many states times steps, a plan is printed with its changes of action.
 _SMALL_PLAN = 20_000
@@ -57,9 +55,7 @@ def _show_plan(
     )
     save_result(plan, output)
     if as_json:
-        names, steps = keys(mdp.states), range(horizon if in_full else 0)
-        rules = [by_state(names, policy_entries(plan.at(step).policy)) for step in steps]
-        show_json({**facts_of(plan), "horizon": horizon, **({"rules": rules} if rules else {})})
+        show_json(plan.to_dict(rules=in_full))
     else:
         show_result(plan, plan.optimal_actions, all_states)
         if in_full:
@@ -70,7 +66,7 @@ def _show_plan(
 def _show_solution(result: Any, as_json: bool, all_states: bool, output: str | None) -> None:
     save_result(result, output)
     if as_json:
-        show_json(facts_of(result))
+        show_json(result.to_dict())
     else:
         show_result(result, result.optimal_actions, all_states)
 
@@ -79,7 +75,12 @@ def _show_solution(result: Any, as_json: bool, all_states: bool, output: str | N
 @model_options
 @click.option("--average", is_flag=True, help="Optimise the reward per step in the long run.")
 @click.option("--horizon", type=click.IntRange(1), metavar="N", help="Plan for N steps.")
-@click.option("--checkpoint", metavar="FILE", help="Save progress here, and resume if it exists.")
+@click.option(
+    "--checkpoint",
+    metavar="FILE",
+    callback=writable,
+    help="Save progress here, and resume if it exists.",
+)
 @click.option(
     "--checkpoint-every",
     type=click.FloatRange(0),
@@ -120,6 +121,7 @@ def command(
 
         result = solve_together(source, settings, output)
         _show_solution(result, as_json, all_states, output)
+        show_route(result)
         return save_plot(result, plot)
     model = source.load(needs_discount=not average)
     if isinstance(model, mk.POMDP) and not (average or horizon or checkpoint):
@@ -133,4 +135,5 @@ def command(
     else:
         result = (mk.solve_average if average else mk.solve)(mdp, **settings)
         _show_solution(result, as_json, all_states, output)
+    show_route(result)
     save_plot(result, plot)

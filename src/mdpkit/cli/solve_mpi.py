@@ -30,9 +30,9 @@ def solve_together(source: Source, settings: dict[str, Any], output: str | None)
             check_table(output)
             mdp = source.as_mdp(source.load(comm=ranks.comm))
             solution = mk.solve(mdp, comm=ranks.comm, **settings)
-    except Exception:
+    except (Exception, KeyboardInterrupt) as error:
         if ranks.rank:
-            raise click.exceptions.Exit(2) from None
+            raise click.exceptions.Exit(2 if isinstance(error, Exception) else 130) from None
         raise
     if ranks.rank:
         raise click.exceptions.Exit(0)

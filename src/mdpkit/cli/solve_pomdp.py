@@ -16,9 +16,7 @@ def run(
     given = {"gap": tol, "time_limit": time_limit}
     plan = solve_pomdp(pomdp, **{name: x for name, x in given.items() if x is not None})
     if as_json:
-        names = "lower", "upper", "gap", "converged", "limit", "seconds", "n_vectors"
-        facts = {"action": plan.action(), "discount": pomdp.discount, "minimize": pomdp.minimize}
-        show_json({name: getattr(plan, name) for name in names} | facts)
+        show_json(plan.to_dict())
     else:
         show(plan)
     if plan.limit == "time":

@@ -1,10 +1,18 @@
 """Telling the caller what to do with an argument of the wrong kind."""
 
 import os
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
+
+
+@runtime_checkable
+class Storable(Protocol):
+    """A model whose transitions are known, though it does not hold them."""
+
+    def stored(self) -> MDP:
+        """Return the same model with its transitions in memory."""
 
 
 def way_to_a_model(given: Any) -> str:
@@ -15,7 +23,7 @@ def way_to_a_model(given: Any) -> str:
         return " Read a file with load(path), or take a built-in problem from mdpkit.problems."
     if isinstance(given, MDP):
         return " For an MDP, use solve, or hide its state with POMDP.from_mdp(mdp, observe)."
-    if "ComputedMDP" in kinds:
+    if isinstance(given, Storable):
         return " Use model.stored()."
     if "POMDP" in kinds:
         return " Use solve_pomdp, or pomdp.mdp for the same problem with the state in view."
@@ -45,8 +53,5 @@ def check_stored(mdp: Any) -> None:
 
 def check_known(mdp: Any) -> None:
     """Raise unless `mdp` is an MDP, stored or computed."""
-    if not isinstance(mdp, MDP):
-        from mdpkit.models.computed.model import ComputedMDP
-
-        if not isinstance(mdp, ComputedMDP):
-            raise wrong_model(mdp)
+    if not isinstance(mdp, MDP | Storable):
+        raise wrong_model(mdp)

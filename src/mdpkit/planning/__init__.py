@@ -1,6 +1,6 @@
 """Planning: solving a model that is known."""
 
-from mdpkit.planning.bellman_equation import BellmanTerms, bellman_terms
+from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
 from mdpkit.planning.objectives.average.solve import (
     AverageEvaluation,
     AverageSolution,
@@ -9,16 +9,17 @@ from mdpkit.planning.objectives.average.solve import (
 )
 from mdpkit.planning.objectives.horizon import Plan, solve_horizon
 from mdpkit.planning.policy_questions import (
-    Distribution,
     ending_chances,
     expected_steps,
     long_run_distribution,
     policy_loss,
 )
+from mdpkit.planning.goal import Route
+from mdpkit.planning.policy_answers import Distribution, Loss, Steps
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
-from mdpkit.planning.textbook.history import History
+from mdpkit.planning.textbook.history import History, WatchedEvaluation, WatchedSolution
 from mdpkit.planning.textbook.iterative_evaluation import iterative_evaluation
 from mdpkit.planning.textbook.linear_program import linear_program
 from mdpkit.planning.textbook.policy_iteration import policy_iteration
@@ -31,7 +32,13 @@ __all__ = [
     "Distribution",
     "Evaluation",
     "History",
+    "Loss",
     "Plan",
+    "Route",
+    "Steps",
+    "Term",
+    "WatchedEvaluation",
+    "WatchedSolution",
     "Solution",
     "bellman_terms",
     "direct_evaluation",

@@ -4,7 +4,10 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import by_label
 from mdpkit.models.building.assembly import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
@@ -56,6 +59,15 @@ class BellmanTerms:
 
         return pandas.DataFrame(self.terms, columns=Term._fields)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the equation as plain data, with actions as text."""
+        return {
+            "state": self.state,
+            "terms": [term._asdict() for term in self.terms],
+            "q": {str(action): value for action, value in self.q.items()},
+            "total": self.total,
+        }
+
     def __repr__(self) -> str:
         def text(number: float) -> str:
             return f"({number:.6g})" if number < 0 else f"{number:.6g}"
@@ -83,7 +95,7 @@ def _value_of(mdp: MDP, values: Any, state: Hashable) -> float:
     if isinstance(values, Evaluation):
         return values.value(state)
     if not isinstance(values, Mapping):
-        return float(values[index])
+        values = {} if np.isnan(values[index]) else {state: values[index]}
     if state in values:
         return float(numbers(values[state], "values"))
     if mdp.pairs(state):
@@ -123,7 +135,7 @@ def bellman_terms(mdp: MDP, policy: Any, state: Hashable, values: Any = None) ->
     if values is None:
         values = solve(mdp) if policy is None else evaluate(mdp, policy)
     elif not isinstance(values, Evaluation | Mapping):
-        values = numbers(values, "values")
+        values = numbers(by_label(values, "values", mdp.states, fill=np.nan), "values")
         if values.shape != (len(mdp.states),):
             raise ModelError(
                 f"The values must have shape {(len(mdp.states),)}, not {values.shape}."

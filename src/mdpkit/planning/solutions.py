@@ -1,33 +1,53 @@
 """What planning returns: frozen values, policies and bounds that know their model's labels."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from mdpkit.errors import ConvergenceError, PrecisionError
 from mdpkit.models import display
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
-from mdpkit.planning.bellman.problem import Answer, Goal, Problem, scale_of
+from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import EPSILON
-from mdpkit.results.digits import number_texts, rounded_up
-from mdpkit.results.text import SHOWN, Tabular
+from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.goal import Goal, Route
+from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
+from mdpkit.results.digits import number_text, number_texts, rounded_up
+from mdpkit.results.text import SHOWN, Bounded, Tabular
+from mdpkit.runtime.rounding import EPSILON
 
 if TYPE_CHECKING:
     import pandas
 
-R = TypeVar("R", bound="Evaluation")
 
 #: From this many transitions on, a question about one state reads only that state's rows.
 _LARGE = 20_000_000
+
+
+def _has_dead_ends(mdp: Any) -> bool:
+    return isinstance(mdp, MDP) and bool(mdp.is_dead_end.any())
+
+
+def notes_on_reading(mdp: Any) -> list[str]:
+    """Return lines on what was made of the user's model, so that a misreading shows."""
+    notes = []
+    if len(mdp.states) > SHOWN and (terminal := mdp.terminal_states):
+        notes.append(f"Terminal states: {name_some(terminal)}")
+    if _has_dead_ends(mdp):
+        dead_ends = mdp.states.take(np.flatnonzero(mdp.is_dead_end)).tolist()
+        notes.append(f"Dead ends, where no action is available: {name_some(dead_ends)}")
+    if unused := getattr(mdp, "unused_columns", ()):
+        notes.append(f"Columns that were not used: {name_some(unused)}")
+    if rescaled := getattr(mdp, "rescalings", ()):
+        more = ", and others (check lists them)" * (len(rescaled) > 1)
+        notes.append(f"Probabilities were rescaled to sum to 1: {rescaled[0]}{more}")
+    return notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,29 +60,38 @@ class Evaluation(Tabular):
     values : ndarray
         In the order of ``mdp.states``. They are costs if the model minimises.
     policy : Policy
-    errors : ndarray
-        A bound on each value's error, rounding included.
     iterations : int
+    route : Route
+        The methods that found it, and their work.
     """
 
     mdp: MDP
     values: Floats
     policy: Policy
-    errors: Floats
+    _errors: Floats
     iterations: int
-
-    #: Whether a state's Q follows from the fields that `_at` selects.
-    _is_local: ClassVar[bool] = True
+    route: Route
+    #: Whether each error is known to be small at its state's own scale.
+    _is_accurate: bool
 
     #: Whether the values are sums of the model's rewards.
     _sums_rewards: ClassVar[bool] = True
 
     @classmethod
-    def of(cls: type[R], mdp: Any, answer: Answer, policy: Policy | None = None, **more: Any) -> R:
+    def of(
+        cls, mdp: Any, answer: Answer, goal: Goal, policy: Policy | None = None, **more: Any
+    ) -> Self:
         """Turn an answer in the model's states and pairs into a result with the user's signs."""
-        values = frozen(0.0 - answer.values if mdp.minimize else answer.values, float)
+        is_cost = mdp.minimize and cls._sums_rewards
+        values = frozen(0.0 - answer.values if is_cost else answer.values, float)
         policy = Policy.from_choices(mdp, answer.choices) if policy is None else policy
-        return cls(mdp, values, policy, frozen(answer.errors, float), answer.iterations, **more)
+        work = goal.iterations, goal.route(), answer.is_met and not goal.tol
+        return cls(mdp, values, policy, frozen(answer.errors, float), *work, **more)
+
+    @property
+    def errors(self) -> Floats:
+        """A bound on each value's error, rounding included."""
+        return self._errors
 
     @cached_property
     def error_bound(self) -> float:
@@ -101,7 +130,7 @@ class Evaluation(Tabular):
         For a large model it holds only that state and its successors, so nothing is kept per pair.
         """
         mdp = self.mdp
-        if isinstance(mdp, MDP) and (len(mdp.rows.successors) < _LARGE or not self._is_local):
+        if isinstance(mdp, MDP) and len(mdp.rows.successors) < _LARGE:
             return self, mdp.pairs(state)
         small, places = neighbourhood(mdp, mdp.states.index(state))
         choices, pairs = np.full(len(places), -1), list(mdp.pairs(state))
@@ -112,16 +141,17 @@ class Evaluation(Tabular):
 
     def _at(self, places: Ints) -> dict[str, Any]:
         """Return the fields that have an entry for each state, for some states only."""
-        return {"values": self.values[places], "errors": self.errors[places]}
+        return {"values": self.values[places], "_errors": self.errors[places]}
 
-    def _ahead(self, values: Floats) -> Floats:
-        """γ Σ p(t | s, a) values(t) for each pair."""
-        rows, discount = self.mdp.rows, self.mdp.discount
-        if not discount or not len(rows.rewards):
-            return np.zeros(len(rows.rewards))
+    def _ahead(self, values: Floats, discount: float | None = None) -> Floats:
+        """γ Σ p(t | s, a) values(t) for each pair. An infinite value counts at any discount."""
+        rows = self.mdp.rows
         with np.errstate(invalid="ignore"):
             terms = rows.probabilities * values[rows.successors]
-            return discount * np.add.reduceat(terms, rows.first_outcome[:-1])
+            sums = np.add.reduceat(terms, rows.first_outcome[:-1])
+            return np.where(
+                np.isinf(sums), sums, sums * (self.mdp.discount if discount is None else discount)
+            )
 
     @cached_property
     def q_values(self) -> Floats:
@@ -131,10 +161,7 @@ class Evaluation(Tabular):
     def _actions(self, states: range) -> list[Any]:
         if not self.policy.is_deterministic:
             return [self.policy.get(self.mdp.states[index]) for index in states]
-        pairs = self.policy.choices[: len(states)]
-        actions = np.full(len(states), None)
-        actions[pairs >= 0] = self.mdp.action_labels.take(self.mdp.pair_actions[pairs[pairs >= 0]])
-        return actions.tolist()
+        return chosen_actions(self.mdp, self.policy.choices[: len(states)])
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per state: its label, value and action."""
@@ -149,6 +176,23 @@ class Evaluation(Tabular):
                 "action": pandas.Series(actions, dtype=object if None in actions else None),
             }
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain data, with states as text. ``--json`` prints this."""
+        mdp, names = self.mdp, keys(self.mdp.states)
+        return {
+            "values": by_state(names, self.values),
+            "policy": by_state(names, policy_entries(self.policy)),
+            "start_value": self.start_value,
+            "error_bound": self.error_bound,
+            "minimize": mdp.minimize,
+            "terminal_states": mdp.terminal_states,
+            "discount": mdp.discount,
+            "time_limit": mdp.time_limit,
+        }
+
+    def _shown(self, states: range) -> Bounded:
+        return Bounded(self.values[: len(states)], self.errors[: len(states)])
 
     def _subject(self) -> str:
         return "Values of the policy"
@@ -168,17 +212,24 @@ class Evaluation(Tabular):
                 return ", ".join(f"{action} {weight:.3g}" for action, weight in entry.items())
             return str(entry) if pair >= 0 else "(terminal)"
 
-        values: Any = self.values[: len(states)]
         actions = list(map(text, self._actions(states), self.policy.choices))
-        return {"cost" if self.mdp.minimize else "value": values, "action": actions}
+        return {"cost" if self.mdp.minimize else "value": self._shown(states), "action": actions}
+
+    def _start_note(self, words: str = "At the start") -> list[str]:
+        if (start := self.mdp.start) is None or self.start_value is None:
+            return []
+        error = float(start[start > 0] @ self.errors[start > 0])
+        return [f"{words}: {number_text(self.start_value, error)}"]
 
     def notes(self) -> list[str]:
-        mdp, notes = self.mdp, []
-        if self.start_value is not None:
-            notes.append(f"At the start: {self.start_value:.8g}")
-        if len(mdp.states) > SHOWN and (terminal := self.terminal_states):
-            notes.append(f"Terminal states: {name_some(terminal)}")
-        if self._sums_rewards and mdp.discount == 1 and np.isinf(self.values).any():
+        mdp = self.mdp
+        notes = self._start_note() + notes_on_reading(mdp)
+        if (
+            self._sums_rewards
+            and mdp.discount == 1
+            and np.isinf(self.values).any()
+            and not _has_dead_ends(mdp)
+        ):
             notes.append(
                 "A value is infinite where the target may be missed."
                 if mdp.must_terminate
@@ -224,14 +275,19 @@ class Solution(Evaluation):
         near, pairs = self._around(state)
         return [near.mdp.action_of(k) for k in pairs if near.optimal_pairs[k]]
 
+    @property
+    def _is_optimal(self) -> bool:
+        """Whether the bounds are small enough, at every state, for the policy to be called so."""
+        return self._is_accurate or are_within(self.errors, self.values, Goal())
+
     def _subject(self) -> str:
-        return "Optimal policy"
+        return "Optimal policy" if self._is_optimal else "Best policy found"
 
     def _repr_html_(self) -> str:
         mdp, layout = self.mdp, self.mdp.layout
         if layout is None or not display.fits_map(mdp) or len(self.columns(range(1))) > 2:
             return super()._repr_html_()
-        numbers = number_texts(self.values.tolist())
+        numbers = number_texts(self.values.tolist(), self.errors.tolist())
 
         def lines(index: int) -> list[str]:
             return [numbers[index], display.arrows(layout, self.optimal_actions(mdp.states[index]))]
@@ -250,33 +306,3 @@ class Solution(Evaluation):
 
         name, values = next(iter(super().columns(states).items()))
         return {name: values, "best actions": [text(index) for index in states]}
-
-
-def check_bound(bound: float, scale: float, goal: Goal, partial: Any) -> None:
-    """Raise unless `bound` meets the goal; the error carries `partial`."""
-    target = goal.target(scale)
-    if bound <= target:
-        return
-    reached = f"the error bound is {rounded_up(bound)}, not the {target:.2g} wanted"
-    if goal.exhausted():
-        raise ConvergenceError(
-            f"The limit on time or iterations was hit while {reached}. "
-            "Raise the limit, or use this error's .partial result.",
-            partial,
-        )
-    way_out = f"Pass tol={rounded_up(2 * bound)} (--tol) to accept that" if bound < math.inf else ""
-    raise PrecisionError(
-        f"Float64 cannot certify this model more closely: {reached}. "
-        f"{way_out or 'The values overflow, or stopping takes too many steps'}; "
-        "the best result is this error's .partial.",
-        partial,
-    )
-
-
-def checked(result: R, goal: Goal) -> R:
-    """Return a result that meets the goal, or raise with it as the partial one."""
-    if not result.error_bound <= goal.target(0.0):
-        rows, policy = result.mdp.rows, result.policy
-        used = policy.choices if policy.is_deterministic else np.flatnonzero(policy.weights)
-        check_bound(result.error_bound, scale_of(rows, result.values, used), goal, result)
-    return result

@@ -1,76 +1,54 @@
 """`solve` and `evaluate`: the tuned path, for discounted and total reward."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.models.rows import Floats, gather, make_rows, offsets
-from mdpkit.planning.bellman.mixing import mixing
-from mdpkit.planning.bellman.problem import Answer, Goal, Problem
-from mdpkit.planning.engine import optimise
-from mdpkit.planning.objectives.total.reduction import optimise_total
-from mdpkit.planning.solutions import Evaluation, Solution, checked
-from mdpkit.runtime import memory_budget
+from mdpkit.planning.bellman.computed import as_computed
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bellman.under_policy import under_policy
+from mdpkit.planning.first_values import given_values
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.large.checkpoints import Checkpoint
+from mdpkit.planning.large.digests import digest_of
+from mdpkit.planning.large.sweeping import evaluate_by_sweeps, solve_by_sweeps
+from mdpkit.planning.objectives.sums import optimise_sum
+from mdpkit.planning.refusals import checked
+from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.runtime.files import PathLike
+from mdpkit.runtime.ranks import Ranks
 
 
-def initial_values(mdp: MDP, initial: Any) -> Floats:
-    """Return first values to maximise from a number, an array, a mapping or an earlier result.
-
-    Terminal states get their final values, whatever is given for them.
-    """
-    if isinstance(initial, Evaluation):
-        known = np.where(np.isfinite(initial.values), initial.values, 0)
-        same = initial.mdp.states == mdp.states
-        pairs = () if same else zip(initial.mdp.states, known, strict=True)
-        initial = known if same else {s: value for s, value in pairs if s in mdp.states}
-    values = np.zeros(len(mdp.states))
-    if isinstance(initial, Mapping):
-        places = [mdp.states.index(state) for state in initial]
-        values[places] = numbers(list(initial.values()), "initial values")
-    elif initial is not None:
-        given = numbers(initial, "initial values")
-        if given.shape not in ((), values.shape):
-            raise ModelError(
-                f"The initial values must have shape {values.shape}, not {given.shape}."
-            )
-        values[:] = given
-    for index in np.flatnonzero(~np.isfinite(values)):
-        raise ModelError(f"The initial value of state {mdp.states[int(index)]!r} is not finite.")
-    return np.where(mdp.is_terminal, mdp.final_values, mdp.sign * values)
-
-
-def under_policy(policy: Policy) -> Problem:
-    """Return the problem in which each state's one action is to follow the policy."""
-    mdp, rows = policy.mdp, policy.mdp.rows
-    acting = ~mdp.is_terminal
-    used = policy.choices[acting] if policy.is_deterministic else np.flatnonzero(policy.weights)
-    if not policy.is_deterministic:
-        groups = np.searchsorted(used, np.append(rows.first_pair[:-1][acting], len(rows.rewards)))
-        return mixing(mdp, offsets(acting), groups, used, policy.weights[used])
-    starts, outcomes = gather(rows.first_outcome, used)
-    kept = rows.successors[outcomes], rows.probabilities[outcomes], rows.rewards[used]
-    return Problem(make_rows(offsets(acting), starts, *kept), mdp.discount, mdp.final_values)
-
-
-def answer_to(mdp: MDP, problem: Problem, goal: Goal, initial: Any) -> Answer:
-    """Solve a stored model, or the `problem` of following a policy in it."""
-    if len(problem.rows.successors) > 1_000_000:
-        memory_budget.require(
-            (48 if mdp.discount < 1 else 120) * len(mdp.states) + 8 * len(problem.rows.rewards),
-            f"Solving this model with {len(mdp.states):,} states",
-            "Map it from a file (mmap=True), compute it on the fly, or share it out with MPI.",
+def _answer(mdp: Any, goal: Goal, initial: Any, comm: Any, checkpoint: Checkpoint | None) -> Answer:
+    """Solve in whichever way the model is held."""
+    if comm is None and isinstance(mdp, MDP):
+        problem, values = Problem.of(mdp), None if initial is None else given_values(mdp, initial)
+        if not checkpoint:
+            return optimise_sum(mdp, problem, goal, values)
+        saved, goal.keep = (
+            checkpoint.open(mdp, digest_of(StoredOperator(problem))),
+            checkpoint.offer,
         )
-    values = None if initial is None else initial_values(mdp, initial)
-    if mdp.discount == 1:
-        return optimise_total(mdp, problem, goal, values)
-    return optimise(problem, goal, values)
+        answer = optimise_sum(mdp, problem, goal, values if saved is None else saved)
+        checkpoint.write(answer.values)
+        return answer
+    with (ranks := Ranks(comm)).together():
+        check_known(mdp)
+        sizes = {"states": len(mdp.states), "actions": len(mdp.action_labels)}
+        ranks.agree(sizes | {"discount": mdp.discount, "minimize": mdp.minimize}, "model")
+        given = {"checkpoint": checkpoint is not None, "initial": initial is not None}
+        limits = {name: getattr(goal, name) for name in ("tol", "time_limit", "max_iterations")}
+        ranks.agree(given | limits, "settings")
+        if comm is None and not checkpoint and (small := mdp.if_small):
+            return as_computed(mdp, small, _answer(small, goal, initial, None, None))
+        answer = solve_by_sweeps(mdp, goal, initial, ranks, checkpoint)
+    if comm is None and not (answer.is_met or goal.exhausted()) and mdp.if_small:
+        # The stored copy has a finer certificate, and more digits.
+        return _answer(mdp, goal, None, None, None)
+    return answer
 
 
 def solve(
@@ -93,8 +71,8 @@ def solve(
     ----------
     mdp : MDP or ComputedMDP
     tol : float, optional
-        The absolute error bound to reach. By default it is 1e-8 of the largest value, and models of
-        up to 1,200 states are solved to rounding level.
+        The absolute error bound to reach. By default each state's error is at most 1e-8 of its own
+        scale: what the policy collects from there when every reward counts by its size.
     initial : Solution, array or mapping, optional
         A first guess, such as the solution of a similar model. It changes only the time taken.
     time_limit : float, optional
@@ -111,7 +89,8 @@ def solve(
     Raises
     ------
     PrecisionError
-        If float64 cannot certify the tolerance.
+        If the tolerance cannot be certified: values overflow, or a large model needs more digits
+        than float64 has.
     ConvergenceError
         If a limit is hit first. Both errors carry the best result as ``partial``.
     UndefinedValueError
@@ -124,13 +103,10 @@ def solve(
     >>> solution.action("s"), round(solution.value("s"), 9)
     ('stay', 10.0)
     """
-    if not isinstance(mdp, MDP) or comm is not None or checkpoint is not None:
-        from mdpkit.planning.large.solve import solve_large
-
-        limits = tol, time_limit, max_iterations
-        return solve_large(mdp, limits, initial, comm, checkpoint, checkpoint_every)
     goal = Goal(tol, time_limit, max_iterations)
-    return checked(Solution.of(mdp, answer_to(mdp, Problem.of(mdp), goal, initial)), goal)
+    file = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every)
+    answer = _answer(mdp, goal, initial, comm, file)
+    return checked(Solution.of(mdp, answer, goal), answer, goal)
 
 
 def evaluate(
@@ -159,10 +135,10 @@ def evaluate(
     >>> evaluate(MDP.from_rows(rows, discount=0.9), {"s": "quit"}).value("s")
     8.0
     """
-    if not isinstance(mdp, MDP):
-        from mdpkit.planning.large.solve import evaluate_computed
-
-        return evaluate_computed(mdp, policy, (tol, time_limit), initial)
-    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)
-    answer = answer_to(mdp, under_policy(policy), goal, initial)
-    return checked(Evaluation.of(mdp, answer, policy), goal)
+    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)  # type: ignore[arg-type]
+    if isinstance(mdp, MDP) or mdp.discount == 1 or mdp.if_small:
+        values = None if initial is None else given_values(mdp, initial)
+        answer = optimise_sum(mdp, under_policy(policy), goal, values)
+    else:
+        answer = evaluate_by_sweeps(policy, goal, initial)
+    return checked(Evaluation.of(mdp, answer, goal, policy), answer, goal)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
 
 from mdpkit.models.rows import Floats
 from mdpkit.pomdp.policy import BeliefPolicy
@@ -47,6 +48,15 @@ class POMDPPlan(BeliefPolicy):
     def seconds(self) -> float:
         """How long the search took, compilation aside."""
         return float(self.history[-1, 0])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the bounds and the first action as plain data."""
+        names, pomdp = (
+            ("lower", "upper", "gap", "converged", "limit", "seconds", "n_vectors"),
+            self.pomdp,
+        )
+        facts = {"action": self.action(), "discount": pomdp.discount, "minimize": pomdp.minimize}
+        return {name: getattr(self, name) for name in names} | facts
 
     def bound_texts(self) -> tuple[str, str]:
         """Return the bounds rounded outwards, with enough digits to show the gap."""

@@ -12,7 +12,6 @@ from mdpkit.models.hidden.sampling import Tables, draw_step, tables_of
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import whole
 from mdpkit.pomdp.dynamics import ended_states
-from mdpkit.pomdp.policy import BeliefPolicy
 from mdpkit.results.simulation import Simulation, Transition
 from mdpkit.runtime import progress
 from mdpkit.runtime.randomness import generator
@@ -60,7 +59,7 @@ def _advance(
 class _Episodes:
     """The record of every episode, which `play` fills in a batch at a time."""
 
-    def __init__(self, policy: BeliefPolicy, pomdp: POMDP, count: int, seed: int) -> None:
+    def __init__(self, policy: Any, pomdp: POMDP, count: int, seed: int) -> None:
         self.policy, self.pomdp, self.rng = policy, pomdp, generator(seed)
         self.tables, self.ended = tables_of(pomdp), ended_states(pomdp)
         self.starts = self.rng.choice(len(pomdp.states), count, p=pomdp.start)
@@ -99,9 +98,7 @@ class _Episodes:
         self.trajectory.append(Transition(*step, bool(self.ended[target]), bool(self.cut[-1])))
 
 
-def simulate(
-    policy: BeliefPolicy, pomdp: POMDP, episodes: Any, seed: int, max_steps: Any
-) -> Simulation:
+def simulate(policy: Any, pomdp: POMDP, episodes: Any, seed: int, max_steps: Any) -> Simulation:
     """See `BeliefPolicy.simulate`."""
     count = whole("episodes", episodes, 1, 10**8)
     limit = math.inf if max_steps is None else whole("max_steps", max_steps, 1)

@@ -63,7 +63,7 @@ def test_other_files_are_never_overwritten(tmp_path, capsys):
     for path in (model, notes):
         before = path.read_bytes()
         assert main(["solve", str(model), "--checkpoint", str(path)]) == 2
-        assert "name another file" in capsys.readouterr().err
+        assert "another" in capsys.readouterr().err
         assert path.read_bytes() == before
 
 

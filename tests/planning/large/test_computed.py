@@ -172,9 +172,12 @@ def two_loops(discount):
     return computed((counts, successors, np.ones((2, 1, 1)), successors - 1.0), discount=discount)
 
 
-def test_slow_mixing_is_solved_or_refused_with_a_true_bound(huge):
+def test_slow_mixing_is_solved_or_refused_with_a_true_bound(huge, monkeypatch):
     solution = mk.solve(two_loops(0.998))
     assert abs(solution.values[0] + 1 / (1 - 0.998)) <= solution.error_bound <= 5e-6
+    solution = mk.solve(two_loops(1 - 2**-18))
+    assert abs(solution.values[0] + 2**18) <= solution.error_bound <= 1e-8 * 2**18
+    monkeypatch.setattr(memory_budget, "available", lambda: 100)
     with pytest.raises(mk.ConvergenceError, match="too slowly for sweeps") as caught:
         mk.solve(two_loops(1 - 2**-30))
     assert abs(caught.value.partial.values[0] + 2**30) <= caught.value.partial.error_bound
@@ -204,7 +207,7 @@ def test_total_reward_needs_a_small_model(monkeypatch):
 def test_other_methods_point_to_the_stored_model():
     model = pickle.loads(pickle.dumps(computed(TABLES)))
     with pytest.raises(mk.ModelError, match=r"model\.stored\(\)"):
-        mk.solve_average(model)
+        mk.linear_program(model)
     assert_agree(mk.policy_iteration(model.stored()), mk.solve(stored(TABLES)))
 
 
@@ -237,3 +240,39 @@ def test_what_cannot_fit_is_refused_beforehand(monkeypatch):
     columns = np.arange(10**5)[:, None], 0, np.arange(10**5), 1e-5, 0.0
     with pytest.raises(mk.ModelError, match=r"10,000,000,000 outcomes needs .*ModelWriter"):
         mk.MDP.from_outcomes(range(10**5), ["go"], columns, discount=0.5)
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_the_average_and_the_questions_match_the_stored_model(any_size, gaps):
+    tables = random_tables(gaps=gaps)
+    model, twin = computed(tables), stored(tables)
+    best, truth = mk.solve_average(model), mk.solve_average(twin)
+    assert_agree(best, truth)
+    assert best.biases == pytest.approx(truth.biases, abs=1e-6)
+    assert best.bias_error_bound < 1e-6 and best.q(3) == pytest.approx(truth.q(3), abs=1e-6)
+    assert best.optimal_actions(3) == truth.optimal_actions(3)
+    for policy, same in (best.policy, truth.policy), map(mk.Policy.uniform, (model, twin)):
+        for question in mk.evaluate_average, mk.expected_steps, mk.policy_loss:
+            answer, expected = question(model, policy), question(twin, same)
+            assert answer.values == pytest.approx(expected.values, abs=1e-6)
+            assert answer.q(3) == pytest.approx(expected.q(3), abs=1e-6)
+        for question in mk.ending_chances, mk.long_run_distribution:
+            assert dict(question(model, policy)) == pytest.approx(dict(question(twin, same)))
+
+
+def queue(length, speed):
+    served = 0.2 + 0.2 * speed
+    yield min(length + 1, 4999), 0.3, -length / 100 - speed
+    yield max(length - 1, 0), served, -length / 100 - speed
+    yield length, 0.7 - served, -length / 100 - speed
+
+
+def test_slow_mixing_needs_only_a_policys_rows(monkeypatch):
+    as_if_huge(monkeypatch, block=2**14)
+    twin = (model := mk.ComputedMDP(5000, 3, queue, discount=0.99999)).stored()
+    monkeypatch.delattr(mk.ComputedMDP, "_store")
+    vars(model)["if_small"] = None
+    solution = mk.solve(model)
+    assert_agree(solution, mk.solve(twin))
+    assert solution.route.work["policy sweeps"] < 200 and solution.route.work["Krylov steps"]
+    assert_agree(mk.solve_average(model), mk.solve_average(twin))

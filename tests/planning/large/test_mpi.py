@@ -57,6 +57,8 @@ def test_ranks_agree_and_fail_together(folder, model):
         assert (ranks[0]["resumed"]["iterations"] <= 2) == (size > 1)
         for rank in ranks:
             assert rank["fewer_states_than_ranks"]["values"] == pytest.approx([2])
+            powers = sorted(rank["far_goal"]["values"], reverse=True)
+            assert powers == pytest.approx(0.5 ** np.arange(200), rel=1e-8, abs=0)
             for case, message in [
                 ("bad_sum", "ModelError.*action 2 in state 299 sum to 0.5"),
                 ("failure_in_mid_solve", "OSError: the disk is on fire"),
@@ -65,7 +67,9 @@ def test_ranks_agree_and_fail_together(folder, model):
                 ("foreign_checkpoint", "ModelError.*another model"),
                 ("out_of_time", "ConvergenceError"),
                 ("other_settings", "ModelError.*same settings"),
-            ][: 6 + (size > 1)]:
+                ("other_rewards", "ModelError.*same rewards"),
+                ("other_data", "ModelError.*same rewards"),
+            ][: 6 + 3 * (size > 1)]:
                 assert re.search(message, rank[case]["error"]), (size, case)
 
 

@@ -61,5 +61,6 @@ def weighted_means(starts: Ints, weights: Floats, values: Floats, fair: float = 
             (Fraction(w), Fraction(x)) for w, x in zip(weights[span], values[span], strict=True)
         ]
         total, size = sum(w * x for w, x in terms), sum(w * abs(x) for w, x in terms)
-        means[group] = total / sum(w for w, _ in terms) if abs(total) > Fraction(fair) * size else 0
+        is_fair = -Fraction(fair) * size <= total <= Fraction(fair) * size
+        means[group] = 0 if is_fair else total / sum(w for w, _ in terms)
     return means

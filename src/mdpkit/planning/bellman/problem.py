@@ -1,26 +1,26 @@
 """The one problem that every infinite-horizon objective is reduced to, and its answer."""
 
-import math
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpkit.errors import ModelError
+from mdpkit.compiling import kernel
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Floats, Ints, Rows, frozen
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of
+from mdpkit.runtime.rounding import TYPED
 
-#: The default error bound, relative to the largest |value| or |reward| under the policy.
-RELATIVE_TOLERANCE = 1e-8
 
-#: Up to this many states, the default is to solve each state to rounding level.
-EXACT_STATES = 1200
-
-#: For checkpoints: after each iteration, this is given a function that returns the values so far.
-Keep = Callable[[Callable[[], Floats]], None]
+@kernel
+def _typing_errors(rows: Rows, outcome_rewards: Floats, errors: Floats) -> bool:
+    """Where a pair's rewards largely cancel, their last bits outweigh the usual allowance."""
+    found = False
+    for pair in range(len(errors)):
+        size = 0.0
+        for k in outcomes_of(rows, pair):
+            size += rows.probabilities[k] * abs(outcome_rewards[k])
+        if size > 2 * abs(rows.rewards[pair]) > 0:
+            errors[pair], found = TYPED * size, True
+    return found
 
 
 class Problem(NamedTuple):
@@ -36,63 +36,65 @@ class Problem(NamedTuple):
     rows: Rows
     discount: float
     final_values: Floats
-    reward_error: Floats | float = 0.0
+    reward_error: Floats | None = None
 
     @classmethod
     def of(cls, mdp: MDP) -> "Problem":
-        """Return a discounted model as it stands."""
+        """Return a model as it stands."""
+        if mdp.outcome_rewards is not None:
+            errors = np.zeros(len(mdp.rows.rewards))
+            if _typing_errors(mdp.rows, mdp.outcome_rewards, errors):
+                return cls(mdp.rows, mdp.discount, mdp.final_values, errors)
         return cls(mdp.rows, mdp.discount, mdp.final_values)
 
-    def paying(self, rewards: Floats) -> "Problem":
-        """Return the problem with other rewards, and with final values of 0."""
+    @property
+    def doubts(self) -> Floats | float:
+        """`reward_error`, or 0."""
+        return 0.0 if self.reward_error is None else self.reward_error
+
+    def reward_sizes(self) -> Floats:
+        """Return at most each pair's expected |reward|. An error shows that its terms cancelled."""
+        return np.maximum(np.abs(self.rows.rewards), 1e10 * self.doubts)
+
+    def free_pairs(self) -> Flags:
+        """Return the pairs whose expected reward is exactly 0."""
+        free = self.rows.rewards == 0
+        return free if self.reward_error is None else free & (self.reward_error == 0)
+
+    def first_pairs(self) -> Ints:
+        """Return the policy that takes each state's first action."""
+        starts = self.rows.first_pair
+        return np.where(starts[:-1] < starts[1:], starts[:-1], -1)
+
+    def checked_policy(self, choices: Ints) -> Ints:
+        """Return a copy of a policy. Every certificate relies on −1 meaning a terminal state."""
+        starts, stops = self.rows.first_pair[:-1], self.rows.first_pair[1:]
+        is_own = np.where(starts < stops, (starts <= choices) & (choices < stops), choices == -1)
+        if not is_own.all():
+            raise ValueError("A policy takes a pair that is not its state's own.")
+        return np.array(choices, np.int64)
+
+    def per_pair(self, numbers: Any) -> Any:
+        """Return each pair's entry of an array that has one for each state; or the one number."""
+        return np.repeat(numbers, np.diff(self.rows.first_pair)) if np.ndim(numbers) else numbers
+
+    def paying(
+        self, rewards: Floats, final_values: Floats | None = None, error: Floats | None = None
+    ) -> "Problem":
+        """Return the problem with other rewards and final values; those are 0 by default."""
+        ends = np.zeros(len(self.final_values)) if final_values is None else final_values
         rows = self.rows._replace(rewards=frozen(rewards, float))
-        return Problem(rows, self.discount, np.zeros(len(self.final_values)))
+        return Problem(rows, self.discount, ends, error)
 
 
 class Answer(NamedTuple):
     """Values, a policy, and at each state a bound on both |value − V*| and |value − V^π|.
 
-    `choices` holds the pair that each state takes, or −1 in a state without actions.
+    `choices` holds the pair that each state takes, or −1 in a state without actions. `is_met` says
+    that the bounds are known to be as small as the goal asks.
     """
 
     values: Floats
     choices: Ints
     errors: Floats
-    iterations: int
-
-
-@dataclass
-class Goal:
-    """The accuracy that the caller wants, and the work that they allow.
-
-    One goal may be passed through several solves: it counts their iterations together.
-    """
-
-    tol: float | None = None
-    time_limit: float | None = None
-    max_iterations: int | None = None
-    iterations: int = field(default=0, init=False)
-    started: float = field(default_factory=time.monotonic, init=False)
-    keep: Keep | None = field(default=None, init=False)
-
-    def __post_init__(self) -> None:
-        limits = self.tol, self.time_limit, self.max_iterations
-        for name, limit in zip(("tol", "time_limit", "max_iterations"), limits, strict=True):
-            if limit is not None and not (isinstance(limit, float | Real) and float(limit) > 0):
-                raise ModelError(f"{name} must be a positive number, not {limit!r}.")
-
-    def target(self, scale: float) -> float:
-        """Return the error bound to reach, for values and rewards of size `scale`."""
-        return RELATIVE_TOLERANCE * scale if self.tol is None else self.tol
-
-    def exhausted(self) -> bool:
-        """Whether the limit on time or iterations has been hit."""
-        if self.iterations >= (self.max_iterations or math.inf):
-            return True
-        return self.time_limit is not None and time.monotonic() - self.started > self.time_limit
-
-
-def scale_of(rows: Rows, values: Floats, choices: Ints) -> float:
-    """Return the largest finite |value|, or |reward| under the policy."""
-    largest = np.abs(values).max(initial=0.0, where=np.isfinite(values))
-    return float(max(largest, np.abs(rows.rewards[choices[choices >= 0]]).max(initial=0.0)))
+    is_met: bool = False

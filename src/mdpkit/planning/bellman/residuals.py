@@ -5,11 +5,8 @@ import numpy as np
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import EPSILON, allowance
+from mdpkit.runtime.rounding import EPSILON, UNDERFLOW, allowance
 from mdpkit.runtime.threads import get_threads, parallel_map
-
-#: Covers products that underflow.
-UNDERFLOW = 2.0**-1000
 
 
 @kernel
@@ -60,6 +57,6 @@ def residuals(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
         lambda block: block_residuals(block, problem.discount, values, floor, deltas, etas),
         rows.blocks(get_threads()),
     )
-    if isinstance(problem.reward_error, np.ndarray) or problem.reward_error:
+    if problem.reward_error is not None:
         etas += problem.reward_error
     return deltas, etas

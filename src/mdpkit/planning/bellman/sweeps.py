@@ -1,29 +1,17 @@
-"""The Bellman sweeps that every method is made of.
+"""The Bellman sweeps over rows, which every method is made of.
 
-Kernels read the model only through `expected`, work on any block of states, and leave the values of
-terminal states as they are.
+Kernels work on any block of states, leave the values of terminal states as they are, and return the
+fields of a `Change`.
 """
-
-import math
-import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import LONG_ROW, Floats, Ints, Rows, read_ahead
-from mdpkit.planning.bellman.problem import Problem
-from mdpkit.runtime.threads import get_threads, parallel_map
+from mdpkit.models.rows import LONG_ROW, Floats, Ints, Rows, outcomes_of, read_ahead
+from mdpkit.runtime.rounding import UNDERFLOW, allowance
 
-EPSILON = 2.0**-52
-
-
-@inlined
-def allowance(outcomes: int) -> float:
-    """The relative error of a backup over this many outcomes; docs/bounds.md derives it."""
-    return (2 * outcomes + 8) * EPSILON
+NO_CEILINGS = np.empty(0)
 
 
 @inlined(reorder=True)
@@ -64,6 +52,20 @@ def q_value(rows: Rows, pair: int, discount: float, values: Floats) -> float:
 
 
 @inlined
+def settled_q(rows: Rows, state: int, pair: int, discount: float, values: Floats) -> float:
+    """The value of repeating a pair until the state changes."""
+    total, leaving, stays = 0.0, 0.0, False
+    for k in outcomes_of(rows, pair):
+        if rows.successors[k] == state:
+            stays = True
+        else:
+            leaving += rows.probabilities[k]
+            total += rows.probabilities[k] * values[rows.successors[k]]
+    total = rows.rewards[np.uint64(pair)] + discount * total
+    return total / (1 - discount + discount * leaving) if stays else total
+
+
+@inlined
 def prefetch_rows(rows: Rows, soon: int, later: int) -> None:
     """Fetch one pair's outcomes, and the offsets of a later pair. Either may be −1."""
     prefetch(rows.first_outcome, later)
@@ -82,6 +84,13 @@ def prefetch_rows(rows: Rows, soon: int, later: int) -> None:
 
 
 @inlined
+def prefetch_next(rows: Rows, choices: Ints, state: int) -> None:
+    """Fetch the chosen rows of the states that a sweep reaches soon after this one."""
+    if state + 17 < rows.first_state + len(rows.first_pair):
+        prefetch_rows(rows, choices[np.uint64(state + 8)], choices[np.uint64(state + 16)])
+
+
+@inlined
 def prefetch_chosen(rows: Rows, choices: Ints, states: Ints, place: int, step: int) -> None:
     """Fetch the chosen rows of the states that follow `place` in a list, with 24 more in it."""
     prefetch(choices, states[np.uint64(place + 24 * step)])
@@ -89,29 +98,9 @@ def prefetch_chosen(rows: Rows, choices: Ints, states: Ints, place: int, step: i
     prefetch_rows(rows, choices[np.uint64(soon)], choices[np.uint64(later)])
 
 
-class Change(NamedTuple):
-    """What a sweep did: the range of new − old, and the largest |new|."""
-
-    least: float
-    most: float
-    size: float
-
-    @property
-    def largest(self) -> float:
-        """The book's Δ."""
-        return max(self.most, -self.least)
-
-
-def combined(parts: Iterable[Sequence[float]]) -> Change:
-    """Return the change over all states, given its fields for each of their blocks."""
-    least, most, size = zip((math.inf, -math.inf, 0.0), *parts, strict=True)
-    return Change(min(least), max(most), max(size))
-
-
 @inlined
-def _widen(
-    change: tuple[float, float, float], old: float, new: float
-) -> tuple[float, float, float]:
+def widen(change: tuple[float, float, float], old: float, new: float) -> tuple[float, float, float]:
+    """Return the fields of a `Change` that also covers one more state."""
     least, most, size = change
     step = new - old
     magnitude = abs(new) if step == step else np.inf  # NaN must void the bound
@@ -136,15 +125,15 @@ def backup(
 
     Pass the same array twice for a sweep in place. A choice of −1 means none yet. Unless `ceilings`
     is empty, ``ceilings[pair] + rise`` is an upper bound on Q, and a pair that it shows cannot win
-    is not read. Returns the fields of a `Change`.
+    is not read.
     """
     change = (np.inf, -np.inf, 0.0)
     skipping = len(ceilings) > 0
     for i in range(len(rows.first_pair) - 1):
         state = np.uint64(rows.first_state + i)
         start, stop = rows.first_pair[i], rows.first_pair[i + 1]
-        if skipping and i + 17 < len(rows.first_pair):
-            prefetch_rows(rows, choices[state + np.uint64(8)], choices[state + np.uint64(16)])
+        if skipping:
+            prefetch_next(rows, choices, rows.first_state + i)
         best = old = values[state]
         if start < stop:
             kept = choice = choices[state] if choices[state] >= 0 else start
@@ -162,7 +151,7 @@ def backup(
                     best, choice = q, pair
             choices[state] = choice
         new_values[state] = best
-        change = _widen(change, old, best)
+        change = widen(change, old, best)
     return change
 
 
@@ -174,101 +163,62 @@ def follow(
     change = (np.inf, -np.inf, 0.0)
     for i in range(len(rows.first_pair) - 1):
         state = np.uint64(rows.first_state + i)
-        if i + 17 < len(rows.first_pair):
-            prefetch_rows(rows, choices[state + np.uint64(8)], choices[state + np.uint64(16)])
+        prefetch_next(rows, choices, rows.first_state + i)
         old, pair = values[state], choices[state]
         new_values[state] = new = q_value(rows, pair, discount, values) if pair >= 0 else old
-        change = _widen(change, old, new)
+        change = widen(change, old, new)
     return change
 
 
 @kernel
-def _largest_allowance(rows: Rows) -> float:
+def bound(
+    rows: Rows, discount: float, values: Floats, new_values: Floats, choices: Ints, side: float
+) -> tuple[float, float, float]:
+    """v'(s) > max_a Q(s, a) for a `side` of 1, and v'(s) < Q(s, π(s)) for −1, despite rounding."""
+    change = (np.inf, -np.inf, 0.0)
+    for i in range(len(rows.first_pair) - 1):
+        state = rows.first_state + i
+        first, last = rows.first_pair[i], rows.first_pair[i + 1]
+        if side < 0 and first < last:
+            first, last = choices[state], choices[state] + 1
+        best = -np.inf if first < last else values[state]
+        for pair in range(first, last):
+            total = size = 0.0
+            for k in outcomes_of(rows, pair):
+                term = rows.probabilities[k] * values[rows.successors[k]]
+                total, size = total + term, size + abs(term)
+            q = rows.rewards[pair] + discount * total
+            if q != -np.inf:
+                size = abs(rows.rewards[pair]) + discount * size
+                q += side * (allowance(len(outcomes_of(rows, pair))) * size + UNDERFLOW)
+            best = q if q > best or q != q else best
+        new_values[state] = best
+        change = widen(change, values[state], best)
+    return change
+
+
+@kernel
+def weigh(
+    rows: Rows, discount: float, sizes: Floats, new_sizes: Floats, choices: Ints
+) -> tuple[float, float, float]:
+    """w'(s) = |r(s, π(s))| + γ Σ_t p(t | s, π(s)) w(t)."""
+    change = (np.inf, -np.inf, 0.0)
+    for state in range(rows.first_state, rows.first_state + len(rows.first_pair) - 1):
+        prefetch_next(rows, choices, state)
+        old = new = sizes[state]
+        if choices[state] >= 0:
+            pair = choices[state]
+            new = abs(rows.rewards[pair]) + discount * expected(rows, pair, sizes)
+        new_sizes[state] = new
+        change = widen(change, old, new)
+    return change
+
+
+@kernel
+def largest_allowance(rows: Rows) -> float:
+    """The relative error of a backup of the longest row."""
     longest = 0
     for pair in range(rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]):
         length = rows.first_outcome[pair + 1] - rows.first_outcome[pair]
         longest = length if length > longest else longest
     return allowance(longest)
-
-
-def over_pairs(function: Callable[[Rows], Any], rows: Rows) -> list[Any]:
-    """Apply a function that reads pairs but no outcomes, on all cores if there are many."""
-    many = len(rows.rewards) > 500_000
-    return parallel_map(function, rows.blocks(get_threads()) if many else [rows])
-
-
-NO_CEILINGS = np.empty(0)
-
-#: Seconds of work that outweigh a hand-off to other threads. Results are the same either way.
-_WORTH_SHARING = 1.5e-4
-
-
-class Sweeper:
-    """Runs two-array sweeps of a problem on all cores."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.blocks = problem.rows.blocks(get_threads())
-        self._seconds: dict[Any, float] = {}
-        #: The relative error of any one backup.
-        self.allowance = max(over_pairs(_largest_allowance, problem.rows))
-
-    def sweep(self, step: Callable[..., Any], *arguments: Any) -> Change:
-        """Run a kernel over every state, on all cores unless it was too quick last time to pay."""
-        discount, rows, start = self.problem.discount, self.problem.rows, time.perf_counter()
-        if len(self.blocks) == 1 or self._seconds.get(step, math.inf) < _WORTH_SHARING:
-            change = Change(*step(rows, discount, *arguments))
-            self._seconds[step] = time.perf_counter() - start
-            return change
-        parts = parallel_map(lambda block: step(block, discount, *arguments), self.blocks)
-        self._seconds[step] = 1.3 * (time.perf_counter() - start)
-        return combined(parts)
-
-    def backup(self, values: Floats, new_values: Floats, choices: Ints) -> Change:
-        """Apply the Bellman optimality operator; see `backup`."""
-        return self.sweep(backup, values, new_values, choices, NO_CEILINGS, 0.0)
-
-    def follow(self, values: Floats, new_values: Floats, choices: Ints) -> Change:
-        """Apply a policy's Bellman operator; see `follow`."""
-        return self.sweep(follow, values, new_values, choices)
-
-
-@kernel
-def _largest_rise(old: Floats, new: Floats, norm: float) -> tuple[float, float]:
-    """Bound Σ p·(new − old) over distributions with ‖p‖₂ ≤ `norm`; also return the largest |new|.
-
-    For any c the sum is at most c + ‖p‖₂·‖(new − old − c)₊‖₂, by the Cauchy-Schwarz inequality.
-    """
-    change, mean = (np.inf, -np.inf, 0.0), 0.0
-    for state in range(len(new)):
-        change, mean = _widen(change, old[state], new[state]), mean + (new[state] - old[state])
-    mean, most, size = mean / len(new), change[1], change[2]
-    if not (norm < 0.5 and most > mean):
-        return most, size
-    squares = 0.0
-    for state in range(len(new)):
-        squares += (max(new[state] - old[state] - mean, 0.0) / (most - mean)) ** 2
-    share = norm * math.sqrt(squares) * (1 + 1e-5)
-    return mean + share * (most - mean) if share < 1 and mean > -np.inf else most, size
-
-
-class SkippingSweeper(Sweeper):
-    """Also remembers a ceiling on each pair's Q, and does not read pairs that cannot win yet.
-
-    Between two backups no Q rises by more than γ·max(v' − v) (Hastings 1976).
-    """
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self._ceilings = problem.rows.rewards.copy()
-        self._rise = 0.0
-        self._seen = np.zeros(len(problem.final_values))
-        self._size = 0.0
-
-    def backup(self, values: Floats, new_values: Floats, choices: Ints) -> Change:
-        most, size = _largest_rise(self._seen, values, self.problem.rows.largest_norm)
-        self._rise += self.problem.discount * most
-        self._rise += 4 * self.allowance * (self._size + size + abs(self._rise))
-        self._seen[:], self._size = values, size
-        rise = self._rise if math.isfinite(self._rise) else math.inf
-        return self.sweep(backup, values, new_values, choices, self._ceilings, rise)

@@ -5,18 +5,15 @@ that the chain reaches. The chance of not returning to i is summed from the ways
 found by subtraction, so it stays accurate however small it is (Grassmann, Taksar and Heyman 1985).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-
-#: A detour that is left out counts as a return to the state, which keeps the total probability
-#: right. Part of it counts as stopping instead: this share, which keeps every pivot positive, and
-#: more the further it leads in the order, as the values there are less like the state's own.
-LEAK = 0.02
+from mdpkit.planning.tuning import LEAK
+from mdpkit.runtime.heap import pop, rise
 
 #: Rows are stored in groups of this many entries, so that solving has no branch to mispredict.
 GROUP = 3
@@ -56,27 +53,11 @@ def _close_row(factors: Factors, state: int, start: int, stop: int, scale: float
 
 
 @inlined
-def _push(heap: Ints, size: int, state: int) -> int:
-    """Add to a binary heap, and return its new size."""
-    place = size
-    while place > 0 and heap[(place - 1) >> 1] > state:
-        heap[place], place = heap[(place - 1) >> 1], (place - 1) >> 1
-    heap[place] = state
+def _push(heap: Ints, size: int, state: Any) -> int:
+    """Add to a heap whose top is its least state, and return its new size."""
+    item: Any = np.int64(state)
+    rise(heap, None, None, size, item, -item)
     return size + 1
-
-
-@inlined
-def _pop(heap: Ints, size: int) -> int:
-    """Remove the least entry of a binary heap, and return its new size."""
-    size -= 1
-    place, child = 0, 1
-    while child < size:
-        child += child + 1 < size and heap[child + 1] < heap[child]
-        if heap[size] <= heap[child]:
-            break
-        heap[place], place, child = heap[child], child, 2 * child + 1
-    heap[place] = heap[size]
-    return size
 
 
 @kernel
@@ -111,8 +92,7 @@ def _eliminate(
                 largest = weight if weight > largest else largest
         cutoff, end = threshold * largest, bounds[n + 1]
         while n_earlier:
-            via = earlier[0]
-            n_earlier = _pop(earlier, n_earlier)
+            via, n_earlier = pop(earlier, None, None, n_earlier), n_earlier - 1
             columns[end], weights[end], reach = via, row[via], row[via]
             end, row[via] = end + 1, 0.0
             stopping += reach * stops[via]
@@ -125,6 +105,7 @@ def _eliminate(
                 elif j == i:
                     continue
                 elif not weight > cutoff:
+                    # The further a detour leads, the less alike are the values there.
                     stopping += weight * (LEAK + apart * abs(np.int64(j) - i))
                 elif j < i:
                     row[j], n_earlier = weight, _push(earlier, n_earlier, j)

@@ -88,11 +88,18 @@ class Krylov:
         self._space = np.empty(0)
 
     def solve(
-        self, chain: Rows, discount: float, factors: Factors, right: Floats, slack: float
+        self,
+        chain: Rows,
+        discount: float,
+        factors: Factors,
+        right: Floats,
+        slack: float,
+        may_shift: bool,
     ) -> tuple[Floats, float, int]:
         """Return x, the fall in the residual's norm, and the steps taken.
 
-        Stops when no residual is above `slack`, or after `most_steps`.
+        Stops when no residual is above `slack`, or after `most_steps`. Unless it `may_shift` all
+        entries alike, x stays small far from where `right` is large.
         """
         n, rank, scale = len(right), self.most_steps + 1, float(np.abs(right).max())
         if len(self._space) < 2 * rank * n:
@@ -102,7 +109,7 @@ class Krylov:
         shares, squares = np.empty((2, rank))
         first_norm = norm = math.sqrt(np.einsum("i,i", residual, residual))
         # Raising all values alike is the slowest direction, so it is searched first.
-        directions[0] = chain.first_outcome[1:] > chain.first_outcome[:-1]
+        directions[0] = may_shift & (chain.first_outcome[1:] > chain.first_outcome[:-1])
         used, source = 0, residual
         for step in range(rank):
             if step:

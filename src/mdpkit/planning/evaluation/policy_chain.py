@@ -7,23 +7,13 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, outcomes_of
-from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_rows
-from mdpkit.planning.search.action_search import settled_q
+from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next, settled_q
+from mdpkit.planning.graphs.reachability import Indices
+from mdpkit.planning.tuning import BAND, DRIFT, SMALL_CORE_SHARE, SURE
 from mdpkit.runtime.threads import get_threads, parallel_map
-
-Ranks = NDArray[np.uint32]
 
 #: The rank of a state that is left out of a copy.
 _OUTSIDE = 2**32 - 1
-
-#: A move with this share of the chance of leaving a state counts as sure.
-_SURE = 0.9
-
-#: Where nearly all moves change a state's number by at most this, the numbering is the best order.
-_BAND = 16
-
-#: The order is kept until this share of the states have changed their action.
-DRIFT = 0.02
 
 
 @kernel
@@ -35,8 +25,8 @@ def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) ->
     n = len(choices)
     scattered = len(rows.successors) > 16 * n
     for state in range(n):
-        if scattered and state + 16 < n:
-            prefetch_rows(rows, choices[np.uint64(state + 8)], choices[np.uint64(state + 16)])
+        if scattered:
+            prefetch_next(rows, choices, state)
         for k in outcomes_of(rows, choices[state]):
             entries[rows.successors[k]] += rows.successors[k] != state
     start = done = n
@@ -61,7 +51,7 @@ def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) ->
 def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
     """Whether few states lie on or below a cycle, so that one pass evaluates nearly all."""
     n = len(choices)
-    return _peel(rows, choices, np.zeros(n, np.int32), np.empty(n, np.int64)) < n / 20
+    return _peel(rows, choices, np.zeros(n, np.int32), np.empty(n, np.int64)) < n * SMALL_CORE_SHARE
 
 
 @kernel
@@ -70,12 +60,11 @@ def _find_sure_moves(chain: Rows, targets: Ints) -> int:
     back = 0
     for state in range(len(targets)):
         target, best, leaving = state, 0.0, 0.0
-        start, stop = chain.first_outcome[state], chain.first_outcome[state + 1]
-        for k in range(np.uint64(start), np.uint64(stop)):
+        for k in outcomes_of(chain, state):
             chance = chain.probabilities[k] if chain.successors[k] != state else 0.0
             target, best = (chain.successors[k], chance) if chance > best else (target, best)
             leaving += chance
-        targets[state] = target if best > _SURE * leaving else state
+        targets[state] = target if best > SURE * leaving else state
         back += targets[state] < state
     return back
 
@@ -100,7 +89,7 @@ def _far_share(rows: Rows, choices: Ints, states: Ints) -> float:
     for place in range(stride // 2, len(states), stride):
         state = states[place]
         for k in outcomes_of(rows, choices[state]):
-            total += rows.probabilities[k] * (abs(np.int64(rows.successors[k]) - state) > _BAND)
+            total += rows.probabilities[k] * (abs(np.int64(rows.successors[k]) - state) > BAND)
     return total * stride / len(states)
 
 
@@ -129,16 +118,16 @@ def substitute(rows: Rows, discount: float, values: Floats, choices: Ints, order
 class _Copy(NamedTuple):
     """Rows that are being written. State s of the model has row ``ranks[s]``."""
 
-    ranks: Ranks
+    ranks: Indices
     starts: Ints
-    successors: Ranks
+    successors: Indices
     probabilities: Floats
     rewards: Floats
 
 
 @kernel
 def _lay_out(
-    rows: Rows, choices: Ints, core: Ints, members: Ints, ranks: Ranks, starts: Ints
+    rows: Rows, choices: Ints, core: Ints, members: Ints, ranks: Indices, starts: Ints
 ) -> None:
     for rank in range(len(core)):
         ranks[core[rank]] = rank
@@ -193,10 +182,10 @@ class Chain:
         How many actions have changed since the states were ordered.
     """
 
-    def __init__(self, model: Rows) -> None:
+    def __init__(self) -> None:
         self._room = np.empty(0, np.uint32), np.empty(0)
         self.core = self.rest = self._choices = np.empty(0, np.int64)
-        self.drift, self._rewards = 0, model.rewards
+        self.drift, self._rewards = 0, np.empty(0)
 
     def _write(self, model: Rows, choices: Ints, states: Ints) -> bool:
         parts = np.array_split(states, get_threads()) if len(states) > 40_000 else [states]
@@ -232,11 +221,14 @@ class Chain:
             _before_targets(targets, np.zeros(n, bool), order[:n])
             self.hold(model, choices, self.core[order[:n]], members)
 
-    def follow(self, model: Rows, choices: Ints, values: Floats) -> bool:
-        """Become the chain of a policy; return whether the order is as it was."""
+    def follow(self, model: Rows, choices: Ints, values: Floats, pairs: Ints) -> bool:
+        """Become the chain of a policy; return whether the order is as it was.
+
+        `choices` are its rows in `model`, and `pairs` their numbers in the whole model.
+        """
         kept = len(self.core) > 0 and len(self._choices) > 0
         if kept:
-            changed = choices != self._choices
+            changed = pairs != self._choices
             self.drift += int(np.count_nonzero(changed))
             if model.rewards is not self._rewards:
                 changed[self.core] = True
@@ -245,7 +237,7 @@ class Chain:
         if not kept:
             self.drift = 0
             self._arrange(model, choices, values)
-        self._choices, self._rewards = choices.copy(), model.rewards
+        self._choices, self._rewards = pairs.copy(), model.rewards
         return kept
 
     def order(self) -> Ints:
@@ -255,6 +247,6 @@ class Chain:
 
 def restrict(rows: Rows, choices: Ints, states: Ints) -> Rows:
     """Return the chosen rows of a closed set of states, renumbered in the given order."""
-    chain = Chain(rows)
+    chain = Chain()
     chain.hold(rows, choices, states, states)
     return chain.rows

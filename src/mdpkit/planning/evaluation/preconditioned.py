@@ -1,39 +1,57 @@
 """Evaluating a policy along its own chain, for models that mix too slowly for plain sweeps."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import EPSILON
 from mdpkit.planning.evaluation.incomplete_lu import Factors, eliminate
 from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.policy_chain import Chain, substitute
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.tuning import (
+    DROP_THRESHOLD,
+    KRYLOV_STEPS,
+    MOST_KRYLOV_STEPS,
+    SMALL_CORE,
+    SMALL_CORE_SHARE,
+)
+from mdpkit.runtime.rounding import EPSILON
 
-#: Detours under this share of a row's likeliest transition are left out at first.
-THRESHOLD = 0.07
 
-#: Krylov steps before a restart, at first and at most. Each keeps two vectors.
-STEPS, MOST_STEPS = 24, 96
+class Aim(NamedTuple):
+    """The residual to reach, the least worth reaching, and any that is `enough` for each state."""
 
-#: For fewer states than this, setting up costs more than the steps to a full solution.
-SMALL_CORE = 500
+    slack: float
+    finest: float
+    enough: Floats | None = None
+
+    @classmethod
+    def at(cls, slack: Slack) -> "Aim":
+        """Return the aim of reaching `slack`, and no less."""
+        return cls(0.0, 0.0, slack) if isinstance(slack, np.ndarray) else cls(slack, slack)
+
+    def each(self) -> Slack:
+        """Return the residual to reach, for all states or for each."""
+        return self.slack if self.enough is None else np.maximum(self.enough, self.slack)
 
 
-class OrderedEvaluator:
+class Preconditioned:
     """Solves the states on or below a cycle by elimination and Krylov steps, then the rest.
 
     When the residual falls slowly it leaves less out of the elimination, within a budget that is a
     fixed multiple of the chain's size, so that no factorisation can fill the memory.
     """
 
-    def __init__(self, rows: Rows, goal: Goal) -> None:
-        self.goal, self.chain = goal, Chain(rows)
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self.chain = goal, Chain()
         self.evaluations, self.failed = 0, False
-        self._threshold, self._least_threshold = THRESHOLD, 0.0
-        self._krylov = Krylov(STEPS)
+        self._threshold, self._least_threshold = DROP_THRESHOLD, 0.0
+        self._krylov = Krylov(KRYLOV_STEPS)
         # Factors only guide the steps, so those of a similar policy serve until they prove slow.
         self._factors: Factors | None = None
         self._outdated, self._drift, self._steps = True, 0, 0
@@ -46,6 +64,7 @@ class OrderedEvaluator:
         while not (factors := eliminate(chain, discount, self._threshold, budget, spare)):
             self._threshold = self._least_threshold = 4 * self._threshold
             budget *= 4 if self._threshold > 1 else 1
+        self.goal.count("incomplete eliminations")
         self._factors, self._outdated, self._drift = factors, False, self.chain.drift
         return factors
 
@@ -58,26 +77,39 @@ class OrderedEvaluator:
                 lower = self._threshold / (16 if fall > 0.7 else 4)
                 self._threshold = max(lower, self._least_threshold)
                 return True
-            self._krylov.most_steps = min(2 * steps, MOST_STEPS)
+            self._krylov.most_steps = min(2 * steps, MOST_KRYLOV_STEPS)
         elif steps < 2.5 * fill and fill > 1.5:
             self._threshold = min((16 if steps < fill / 1.5 else 2) * self._threshold, 0.3)
         elif steps > 8 * fill and chain.n_states >= SMALL_CORE:
             self._threshold = max(self._threshold / 2, self._least_threshold, 1e-12)
         return steps == self._krylov.most_steps and self.chain.drift > self._drift
 
-    def _solve_chain(self, chain: Rows, discount: float, x: Floats, slack: float) -> bool:
-        """Improve `x` until its residual is under `slack` or stops falling; say if it got there."""
+    def _solve_chain(self, chain: Rows, discount: float, x: Floats, slack: Slack) -> bool:
+        """Improve `x` until its residual is under `slack` or stops falling; say if it got there.
+
+        With a slack for each state, each round corrects only the residuals that exceed theirs. So
+        the rounds work their way down from the large values to the small ones.
+        """
         terminal = chain.first_outcome[1:] == chain.first_outcome[:-1]
-        failures, previous = 0, math.inf
+        failures, previous, is_uniform = 0.0, math.inf, not isinstance(slack, np.ndarray)
         while failures < 5 and not self.goal.exhausted():
             residual = residuals(Problem(chain, discount, x), x)[0]
             residual[terminal] = 0
-            largest, floor = float(np.abs(residual).max()), EPSILON * float(np.abs(x).max())
-            if not largest > max(slack, 2 * floor) or 1e3 * floor > largest > previous / 2:
-                return largest <= max(slack, 16 * floor)
+            if isinstance(slack, np.ndarray):
+                unmet = np.abs(residual) > np.maximum(slack, 8 * EPSILON * np.abs(x))
+                residual[~unmet], least = 0, float(slack.min(initial=np.inf, where=unmet))
+                floor = EPSILON * float(np.abs(x).min(initial=np.inf, where=unmet))
+            else:
+                least, floor = slack, EPSILON * float(np.abs(x).max())
+            largest = float(np.abs(residual).max())
+            if not largest > max(least, 2 * floor) or 1e3 * floor > largest > previous / 2:
+                return largest <= max(least, 16 * floor)
             factors, previous = self._factorise(chain, discount), largest
-            wanted = max(slack, floor, 1e-11 * largest)
-            correction, fall, steps = self._krylov.solve(chain, discount, factors, residual, wanted)
+            wanted = max(least, floor, 1e-11 * largest)
+            correction, fall, steps = self._krylov.solve(
+                chain, discount, factors, residual, wanted, is_uniform
+            )
+            self.goal.count("Krylov steps", steps)
             if np.isfinite(fall) and np.isfinite(correction).all():
                 x += correction
             else:
@@ -85,23 +117,28 @@ class OrderedEvaluator:
             reached = fall < 1 and steps < self._krylov.most_steps
             self._steps = steps = steps if reached else self._krylov.most_steps
             self._outdated = self._rebalance(chain, factors, steps, fall)
-            if reached and wanted == slack:
+            if reached and wanted == least and is_uniform:
                 return True
-            failures += fall > 0.5
+            # Many rounds are usual on the way down, but not many that leave the residual as it was.
+            failures += 1 if fall > 0.5 else 0 if is_uniform else 0.005
         return False
 
     def evaluate(
-        self, problem: Problem, values: Floats, choices: Ints, slack: float, finest: float
+        self, problem: Problem, choices: Ints, pairs: Ints, values: Floats, aim: Aim
     ) -> float:
-        """Bring the policy's residual to about `slack`, or `finest` if that is cheap; say which."""
+        """Bring the policy's residual to about the aim's slack, or its finest if that is cheap.
+
+        Returns which. `choices` and `pairs` are as for `Chain.follow`.
+        """
         chain, discount = self.chain, problem.discount
         self.evaluations, self.failed = self.evaluations + 1, False
-        self._outdated |= not chain.follow(problem.rows, choices, values)
-        if len(chain.core) < max(len(values) / 20, SMALL_CORE):
-            slack = finest
+        self._outdated |= not chain.follow(problem.rows, choices, values, pairs)
+        if len(chain.core) < max(len(values) * SMALL_CORE_SHARE, SMALL_CORE):
+            aim = aim._replace(slack=aim.finest)
         if len(chain.core):
-            x = values[chain.core]
+            x, slack = values[chain.core], aim.each()
+            slack = slack[chain.core] if isinstance(slack, np.ndarray) else slack
             self.failed = not self._solve_chain(chain.rows, discount, x, slack)
             values[chain.core] = x
         substitute(problem.rows, discount, values, choices, chain.rest)
-        return slack
+        return aim.slack

@@ -9,7 +9,7 @@ from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
 from mdpkit.models.rows import Flags, Ints, Rows, outcomes_of
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import prefetch_rows
+from mdpkit.planning.bellman.sweeps import prefetch_next
 
 Places = NDArray[Any]
 
@@ -25,8 +25,7 @@ def _mark_stopping(
     """
     size, place = 0, np.uint64(0)
     for state in range(len(choices)):
-        if state + 16 < len(choices):
-            prefetch_rows(rows, choices[np.uint64(state + 8)], choices[np.uint64(state + 16)])
+        prefetch_next(rows, choices, state)
         if choices[state] < 0:
             queue[size], stops[state], size = state, True, size + 1
         for k in outcomes_of(rows, choices[state]):

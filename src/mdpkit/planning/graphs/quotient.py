@@ -76,16 +76,16 @@ def merge(
     nodes = numbers[leaders]
     owners, rewards = nodes[graph.owners[origins]], rows.rewards[origins]
     errors, final_values = problem.reward_error, problem.final_values[members]
-    errors = errors[origins] if isinstance(errors, np.ndarray) else errors
+    errors = errors if errors is None else errors[origins]
     if stops is not None and len(stoppers):
         prizes, which = np.unique(stops[members[stoppers]], return_inverse=True)
         origins, owners = np.append(origins, which - len(prizes)), np.append(owners, stoppers)
         rewards, final_values = np.pad(rewards, (0, len(which))), np.append(final_values, prizes)
-        errors = np.pad(errors, (0, len(which))) if isinstance(errors, np.ndarray) else errors
+        errors = errors if errors is None else np.pad(errors, (0, len(which)))
     if (owners[1:] < owners[:-1]).any():
         order = np.argsort(owners, kind="stable")
         origins, rewards = origins[order], rewards[order]
-        errors = errors[order] if isinstance(errors, np.ndarray) else errors
+        errors = errors if errors is None else errors[order]
 
     room, starts = len(rows.successors) + len(stoppers), np.zeros(len(origins) + 1, np.int64)
     successors, chances = np.empty(room, np.uint32), np.empty(room)

@@ -142,6 +142,14 @@ class Graph:
         """Return the states with a path of allowed pairs to a target; `choices` get on one."""
         return self._grow(targets, allowed.copy(), np.ones(self.n, np.int64), choices)
 
+    def cannot_avoid(self, targets: Flags, allowed: Flags) -> Flags:
+        """Return the states from which every policy may reach a target, by whichever pairs.
+
+        The pairs that may lead to those states are struck from `allowed`, which must hold all the
+        pairs of the other states.
+        """
+        return self._grow(targets, allowed, self.counts.copy(), None)
+
     def endless(self, allowed: Flags) -> Flags:
         """Return the pairs with which a policy can go on for ever, using only allowed ones."""
         if not allowed.any():

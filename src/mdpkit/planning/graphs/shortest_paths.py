@@ -7,34 +7,14 @@ repeated until it reaches a settled state, so pairs that are likely to make prog
 
 import numpy as np
 
-from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.bellman.problem import Goal, Problem
-from mdpkit.planning.bellman.sweeps import Sweeper
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 from mdpkit.planning.graphs.reachability import Graph, Incoming
-from mdpkit.planning.search.modified_policy_iteration import IterativeSolver
-
-
-@inlined
-def _rise(heap: Ints, keys: Floats, places: Ints, place: int, state: int, key: float) -> None:
-    """Put a state into a max-heap, at `place` or above it."""
-    while place > 1 and keys[place >> 1] < key:
-        heap[place], keys[place] = heap[place >> 1], keys[place >> 1]
-        places[heap[place]] = place
-        place >>= 1
-    heap[place], keys[place], places[state] = state, key, place
-
-
-@inlined
-def _remove_top(heap: Ints, keys: Floats, places: Ints, size: int) -> None:
-    place = 1
-    while 2 * place < size:
-        child = 2 * place + (2 * place + 1 < size and keys[2 * place + 1] > keys[2 * place])
-        heap[place], keys[place] = heap[child], keys[child]
-        places[heap[place]], place = place, child
-    _rise(heap, keys, places, place, heap[size], keys[size])
+from mdpkit.runtime.heap import pop, rise
 
 
 @kernel
@@ -58,15 +38,14 @@ def _settle(
         if step < 2 * len(seeds):
             state = seeds[step % len(seeds)]
         else:
-            state = heap[1]
-            _remove_top(heap, keys, places, size)
+            state = pop(heap, keys, places, size)
             settled[state], size = True, size - 1
         step += 1
         start, stop = np.uint64(incoming.starts[state]), np.uint64(incoming.starts[state + 1])
         if size:
-            prefetch(incoming.starts, heap[min(2, size)])
-            prefetch(incoming.pairs, incoming.starts[heap[1]])
-            prefetch(incoming.chances, incoming.starts[heap[1]])
+            prefetch(incoming.starts, heap[min(1, size - 1)])
+            prefetch(incoming.pairs, incoming.starts[heap[0]])
+            prefetch(incoming.chances, incoming.starts[heap[0]])
         for k in range(start, stop):
             ahead = np.int64(incoming.pairs[k])
             prefetch(incoming.owners, ahead)
@@ -83,10 +62,11 @@ def _settle(
             if bidding:
                 gain = rewards[pair] if rewards[pair] > 0 else 0.0
                 bid = gain + (rewards[pair] - gain + sums[pair, 1]) / sums[pair, 0]
-                if places[owner] == 0 or bid > values[owner]:
-                    size += places[owner] == 0
+                if places[owner] < 0 or bid > values[owner]:
+                    place = places[owner] if places[owner] >= 0 else size
+                    size += places[owner] < 0
                     values[owner], choices[owner] = bid, pair
-                    _rise(heap, keys, places, places[owner] or size, owner, bid)
+                    rise(heap, keys, places, place, owner, bid)
 
 
 def estimate(
@@ -95,7 +75,7 @@ def estimate(
     """Fill in rough values, and choices with a path to the targets; return the states reached."""
     settled = targets.copy()
     if targets.any() and allowed.any():
-        seeds, lists = np.flatnonzero(targets), np.zeros((2, graph.n + 1), np.int64)
+        seeds, lists = np.flatnonzero(targets), np.full((2, graph.n + 1), -1)
         scratch = np.zeros((len(rewards), 2)), lists, np.empty(graph.n + 1)
         _settle(graph.incoming, rewards, allowed, seeds, settled, values, choices, *scratch)
     return settled
@@ -121,20 +101,11 @@ def first_guess(problem: Problem, graph: Graph) -> tuple[Floats, Ints]:
     return np.where(np.isfinite(values), values, 0), choices
 
 
-def quickest_start(problem: Problem, graph: Graph, goal: Goal) -> tuple[Floats, Ints]:
-    """Return a policy that heads for the ends whatever that costs, and about its values."""
-    choices = np.full(graph.n, -1)
-    steer(graph, graph.terminal, graph.all_pairs(), choices)
-    slack = 1e-3 * float(np.abs(problem.rows.rewards).mean())
-    solver = IterativeSolver(problem, goal)
-    return solver.evaluate(problem, problem.final_values, choices, slack), choices
-
-
 def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
     """Return choices that are greedy for `values` wherever that lets them stop."""
     proper = first_guess(problem, graph)[1]
     choices = proper.copy()
     if len(problem.rows.rewards):
-        Sweeper(problem).backup(values, values.copy(), choices)
+        StoredOperator(problem).backup(values, values.copy(), choices)
         keep_stopping(problem, choices, proper)
     return choices

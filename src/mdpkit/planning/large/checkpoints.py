@@ -10,44 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit.compiling import inlined, kernel
 from mdpkit.errors import ModelError
-from mdpkit.models.rows import Floats, Rows
+from mdpkit.models.rows import Floats
 from mdpkit.models.settings import real
 from mdpkit.runtime.files import PathLike, check_writable
-from mdpkit.runtime.threads import get_threads, parallel_map
 
 KIND, VERSION = "Checkpoint", 1
-
-
-@inlined
-def _mixed(word: np.uint64, other: np.uint64) -> np.uint64:
-    word = (word ^ other) * np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
-    return word ^ (word >> np.uint64(29))
-
-
-@kernel
-def _digest(rows: Rows, probabilities: np.ndarray, rewards: np.ndarray) -> np.uint64:
-    total = np.uint64(0)
-    for i in range(len(rows.first_pair) - 1):
-        word = _mixed(np.uint64(0), np.uint64(rows.first_state + i + 1))
-        for pair in range(rows.first_pair[i], rows.first_pair[i + 1]):
-            word = _mixed(word, rewards[pair])
-            for k in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
-                total += _mixed(word + np.uint64(rows.successors[k]), probabilities[k])
-    return total
-
-
-def digest(rows: Rows) -> int:
-    """Return a checksum of rows. Modulo 2⁶⁴, those of a model's parts add up to the whole's."""
-    words = rows.probabilities.view(np.uint64), rows.rewards.view(np.uint64)
-    return int(_digest(rows, *words))
-
-
-def stored_digest(rows: Rows) -> int:
-    """Return the `digest` of many rows, on all cores."""
-    return sum(parallel_map(digest, rows.blocks(get_threads())))
 
 
 class Checkpoint:

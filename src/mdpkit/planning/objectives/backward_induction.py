@@ -1,19 +1,24 @@
 """Backward induction, with the rounding error of each step carried along."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.computed import ComputedOperator
+from mdpkit.planning.bellman.operator import Operator, Sweep
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.residuals import UNDERFLOW
-from mdpkit.planning.bellman.sweeps import NO_CEILINGS, Sweeper, backup
-from mdpkit.planning.bounds.certificate import ROUND_UP
-from mdpkit.planning.search.modified_policy_iteration import sweeper_for
-
-#: Up to this many transitions, a call from Python would cost as much as the sweep itself.
-_SMALL = 5000
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bellman.sweeps import NO_CEILINGS, backup
+from mdpkit.planning.objectives.dead_ends import has_dead_ends
+from mdpkit.planning.tuning import SMALL_SWEEP
+from mdpkit.runtime import progress
+from mdpkit.runtime.rounding import ROUND_UP, UNDERFLOW
 
 
 @kernel
@@ -33,7 +38,7 @@ def _record(
 def _many_steps(
     rows: Rows,
     discount: float,
-    allowance: float,
+    rounding: tuple[float, float],
     tables: tuple[Floats, np.ndarray, Floats],
     choices: Ints,
     no_ceilings: Floats,
@@ -44,7 +49,7 @@ def _many_steps(
     for step in range(stop - 1, start - 1, -1):
         later, now = values[(step + 1) % len(values)], values[step % len(values)]
         size = backup(rows, discount, later, now, choices, no_ceilings, 0.0)[2]
-        _record(track, step, size, discount, allowance, 0.0)
+        _record(track, step, size, discount, rounding[0], rounding[1])
         if step < len(rules):
             for state in range(len(choices)):
                 rules[step, state] = choices[state] - rows.first_pair[state]
@@ -57,12 +62,11 @@ def first_pairs(mdp: MDP | ComputedMDP) -> Ints:
     return np.arange(len(mdp.states) + 1) * len(mdp.action_labels)
 
 
-def _sweeper(mdp: MDP | ComputedMDP) -> Sweeper:
-    if isinstance(mdp, MDP):
-        return sweeper_for(Problem.of(mdp))
-    from mdpkit.planning.large.computed import ComputedSweeper
-
-    return ComputedSweeper(mdp)
+def operator_of(mdp: MDP | ComputedMDP, may_skip: bool = True) -> Operator:
+    """Return a model's Bellman operator. Ceilings on Q need values that are all finite."""
+    if not isinstance(mdp, MDP):
+        return ComputedOperator(mdp)
+    return (operator_for if may_skip else StoredOperator)(Problem.of(mdp))
 
 
 class Induction:
@@ -79,10 +83,14 @@ class Induction:
         self.track[horizon % (kept + 1), 0] = np.abs(final).max()
         #: The step whose values are the latest found.
         self.step = horizon
+        #: The largest relative error of any step's backup.
+        self.allowance = 0.0
         self._mdp: MDP | None = None
+        self._has_dead_ends = False
 
     def _switch(self, mdp: MDP) -> None:
-        self._mdp, self._sweeper = mdp, _sweeper(mdp)
+        self._has_dead_ends |= isinstance(mdp, MDP) and has_dead_ends(mdp.rows)
+        self._mdp, self._model = mdp, operator_of(mdp, not self._has_dead_ends)
         self._choices, self._first_pairs = np.full(len(mdp.states), -1), first_pairs(mdp)
         most = (self._first_pairs[1:] - self._first_pairs[:-1]).max()
         if most > 256**self.rules.itemsize:
@@ -93,25 +101,65 @@ class Induction:
         switched = self._mdp is not None and mdp is not self._mdp
         if mdp is not self._mdp:
             self._switch(mdp)
-        sweeper, values = self._sweeper, self.values
-        rows, allowance = sweeper.problem.rows, sweeper.allowance
-        work = len(rows.successors) + rows.n_states
-        if isinstance(mdp, MDP) and work <= _SMALL and self.rules.itemsize == 1 and not switched:
+        model, values = self._model, self.values
+        is_plain = not (switched or self._has_dead_ends) and self.rules.itemsize == 1
+        if (
+            is_plain
+            and model.problem
+            and (work := len(mdp.rows.successors) + len(mdp.states)) <= SMALL_SWEEP
+        ):
             stop, self.step = self.step, max(start, self.step - 10_000_000 // work)
-            tables, choices = (values, self.rules, self.track), self._choices
+            tables, rounding = (values, self.rules, self.track), model.rounding()
             _many_steps(
-                rows, mdp.discount, allowance, tables, choices, NO_CEILINGS, self.step, stop
+                mdp.rows,
+                mdp.discount,
+                rounding,
+                tables,
+                self._choices,
+                NO_CEILINGS,
+                self.step,
+                stop,
             )
+            self.allowance = max(self.allowance, rounding[0])
             return
         self.step = step = self.step - 1
         later, now = values[(step + 1) % len(values)], values[step % len(values)]
-        size = sweeper.backup(later, now, self._choices).size
+        size = model.backup(later if mdp.discount else np.zeros(len(now)), now, self._choices).size
         if switched:
             np.copyto(now, mdp.final_values, where=mdp.is_terminal)
             size = max(size, float(np.abs(mdp.final_values).max()))
-        error = float(sweeper.problem.reward_error)
-        _record(self.track, step, size, mdp.discount, sweeper.allowance, error)
+        if self._has_dead_ends:
+            size = float(np.abs(now).max(initial=0, where=now != -np.inf))
+        allowance, error = model.rounding()
+        self.allowance = max(self.allowance, allowance)
+        _record(self.track, step, size, mdp.discount, allowance, error)
         if step < len(self.rules):
             np.subtract(
                 self._choices, self._first_pairs[:-1], out=self.rules[step], casting="unsafe"
             )
+
+
+def errors_by_state(
+    models: Callable[[int], Any], horizon: int, final: Floats, values: Floats, rules: np.ndarray
+) -> tuple[Floats, Floats]:
+    """Return each kept value's error bound and scale, by an induction that rounds up and down."""
+    (errors, scales), last = np.zeros((2, *values.shape)), None
+    lower = upper = final
+    sizes = scales[-1] = np.abs(final)
+    for step in range(horizon - 1, -1, -1):
+        if (mdp := models(step)) is not last:
+            last, model, terminal = mdp, operator_of(mdp, False), mdp.is_terminal
+            starts, choices = first_pairs(mdp)[:-1], np.full(len(final), -1)
+        if step < len(rules):
+            choices = np.where(terminal, -1, starts + rules[step])
+        else:
+            model.applied(Sweep.BACKUP, lower, choices)
+        ends = mdp.final_values
+        upper = np.where(terminal, ends, model.applied(Sweep.ABOVE, upper, choices))
+        lower = np.where(terminal, ends, model.applied(Sweep.BELOW, lower, choices))
+        sizes = np.where(terminal, np.abs(ends), model.sizes(sizes, choices))
+        if step < len(values):
+            gaps = np.maximum(upper - values[step], values[step] - lower) * ROUND_UP
+            errors[step], scales[step] = np.where(values[step] == -np.inf, 0, gaps), sizes
+        progress.report("bounding each state", horizon - step, horizon)
+    return errors, scales

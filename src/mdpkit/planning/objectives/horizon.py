@@ -1,7 +1,7 @@
 """A finite horizon: backward induction, with a rule for each step."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -9,15 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.alignment import by_label
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import way_to_a_model, wrong_model
 from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.policy import Policy
+from mdpkit.models.reordering import reordered
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.settings import whole
-from mdpkit.planning.bellman.problem import Answer, Goal
-from mdpkit.planning.objectives.backward_induction import Induction, first_pairs
-from mdpkit.planning.solutions import Solution, check_bound, rounded_up
-from mdpkit.planning.solve import initial_values
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.first_values import given_values
+from mdpkit.planning.goal import Goal, Route
+from mdpkit.planning.objectives.backward_induction import Induction, errors_by_state, first_pairs
+from mdpkit.planning.refusals import refuse
+from mdpkit.planning.solutions import Solution, notes_on_reading
+from mdpkit.results.data import by_state, policy_entries
+from mdpkit.results.digits import rounded_up
 from mdpkit.runtime import memory_budget, progress
 
 if TYPE_CHECKING:
@@ -25,8 +34,12 @@ if TYPE_CHECKING:
 
 Models = Callable[[int], Any]
 
+#: More steps than this would take minutes on the smallest model, and are surely a slip.
+MOST_STEPS = 100_000_000
 
-class Schedule(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
     """For each step that was kept: values to maximise, each state's action by position, a bound.
 
     `values` and `bounds` also hold the step after those.
@@ -34,18 +47,36 @@ class Schedule(NamedTuple):
 
     models: Models
     horizon: int
+    final: Floats
     values: Floats
     rules: NDArray[np.unsignedinteger]
     bounds: Floats
+    route: Route
+    is_accurate: bool
+
+    @cached_property
+    def by_state(self) -> tuple[Floats, Floats]:
+        """Each value's own error bound and scale. They cost a second induction."""
+        with np.errstate(all="ignore"):
+            return errors_by_state(self.models, self.horizon, self.final, self.values, self.rules)
+
+    def errors(self, step: int, terminal: Flags) -> Floats:
+        """Return the bound on each value at a step; one for all, if that is small beside each."""
+        errors = np.where(terminal | np.isinf(self.values[step]), 0, self.bounds[step])
+        if are_within(errors, self.values[step], Goal()) or not self.bounds[step] < np.inf:
+            return errors
+        return np.fmin(errors, self.by_state[0][step])
 
     def plan(self, step: int) -> "Plan":
         """Return the plan for what is left after `step` steps."""
         mdp = self.models(step)
-        acting = ~mdp.is_terminal
-        choices = np.where(acting, first_pairs(mdp)[:-1] + self.rules[step], -1)
-        left = self.horizon - step
-        answer = Answer(self.values[step], choices, np.where(acting, self.bounds[step], 0), left)
-        return Plan.of(mdp, answer, schedule=self, elapsed=step)
+        choices = np.where(mdp.is_terminal, -1, first_pairs(mdp)[:-1] + self.rules[step])
+        values, policy = (
+            frozen(mdp.sign * self.values[step] + 0.0, float),
+            Policy.from_choices(mdp, choices),
+        )
+        work = self.horizon - step, self.route, self.is_accurate
+        return Plan(mdp, values, policy, self.bounds[:0], *work, self, step)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +98,11 @@ class Plan(Solution):
     def error_bound(self) -> float:
         """A bound on the error of every value, at every step, and on the plan's shortfall."""
         return float(self.schedule.bounds[self.elapsed :].max())
+
+    @cached_property
+    def errors(self) -> Floats:
+        """A bound on each value's error at the first step."""
+        return frozen(self.schedule.errors(self.elapsed, self.mdp.is_terminal), float)
 
     def _place(self, step: int, beyond: bool = False) -> int:
         place = self.elapsed + whole("step", step, 0, self.horizon - 1 + beyond)
@@ -101,9 +137,19 @@ class Plan(Solution):
         return Solution.optimal_actions(self.at(step), state)
 
     def _at(self, places: Ints) -> dict[str, Any]:
-        values = self.schedule.values[self.elapsed : self.elapsed + 2, places]
-        schedule = self.schedule._replace(values=values)
-        return super()._at(places) | {"schedule": schedule, "elapsed": 0}
+        steps, whole = slice(self.elapsed, self.elapsed + 2), self.schedule
+        near = replace(whole, values=whole.values[steps, places], bounds=whole.bounds[steps])
+        vars(near)["by_state"] = [[errors[places] for errors in self._two_errors]]
+        return {"values": self.values[places], "schedule": near, "elapsed": 0}
+
+    @cached_property
+    def _two_errors(self) -> tuple[Floats, Floats]:
+        """The errors at the first step, and at the next."""
+        if self.horizon == 1:
+            return self.errors, np.zeros(len(self.values))
+        # A state may be terminal now and not later, so only a final value can count as exact.
+        is_final = self.schedule.values[self.elapsed + 1] == self.mdp.final_values
+        return self.errors, self.schedule.errors(self.elapsed + 1, self.mdp.is_terminal & is_final)
 
     @cached_property
     def q_values(self) -> Floats:
@@ -114,8 +160,20 @@ class Plan(Solution):
     @cached_property
     def optimal_pairs(self) -> Flags:
         """For every row of the model, whether it cannot be told from the best at the first step."""
-        least = self.mdp.sign * self.values - 2 * self.errors
-        return frozen(self.mdp.sign * self.q_values >= least[self.mdp.rows.pair_states()], bool)
+        mdp, (errors, later_errors) = self.mdp, self._two_errors
+        later = np.nan_to_num(self.schedule.values[self.elapsed + 1], neginf=0)
+        sizes = np.abs(np.nan_to_num(mdp.rows.rewards, neginf=0)) + self._ahead(np.abs(later))
+        doubts = self._ahead(later_errors) + StoredOperator(Problem.of(mdp)).rounding()[0] * sizes
+        least = (mdp.sign * self.values - errors)[mdp.rows.pair_states()]
+        return frozen(mdp.sign * self.q_values + doubts >= least, bool)
+
+    def to_dict(self, rules: bool = False) -> dict[str, Any]:
+        """Return the first step as plain data, and with `rules` the policy of every step."""
+        data: dict[str, Any] = super().to_dict() | {"horizon": self.horizon}
+        if rules:
+            names, steps = list(data["values"]), map(self.at, range(self.horizon))
+            data["rules"] = [by_state(names, policy_entries(step.policy)) for step in steps]
+        return data
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per kept step and state: its value and action."""
@@ -128,14 +186,15 @@ class Plan(Solution):
     def headline(self) -> str:
         mdp = self.mdp
         return (
-            f"Optimal first step of {self.horizon:,} for {len(mdp.states):,} "
+            f"{'Optimal' if self._is_optimal else 'Best'} "
+            f"first step of {self.horizon:,} for {len(mdp.states):,} "
             f"state{'s' * (len(mdp.states) > 1)}, "
             f"{f'discount {mdp.discount}' if mdp.discount < 1 else 'no discount'} "
             f"({'costs' if mdp.minimize else 'values'} within {rounded_up(self.error_bound)})"
         )
 
     def notes(self) -> list[str]:
-        return [] if self.start_value is None else [f"At the start: {self.start_value:.8g}"]
+        return self._start_note() + notes_on_reading(self.mdp)
 
 
 def _models(given: Any, horizon: int | None) -> tuple[Models, int]:
@@ -151,7 +210,7 @@ def _models(given: Any, horizon: int | None) -> tuple[Models, int]:
     if horizon is None:
         raise ModelError("The horizon is missing. Pass the number of steps (--horizon N).")
     models: Any = _Always(given) if isinstance(given, MDP | ComputedMDP) else given
-    return models, whole("horizon", horizon, 1)
+    return models, whole("horizon", horizon, 1, MOST_STEPS)
 
 
 class _Always(NamedTuple):
@@ -161,27 +220,43 @@ class _Always(NamedTuple):
         return self.mdp
 
 
-def _check_fits(mdp: Any, step: int, last: Any) -> None:
-    if not isinstance(mdp, MDP | ComputedMDP):
-        raise ModelError(
-            f"The model of step {step} is a {type(mdp).__name__}, not an MDP.{way_to_a_model(mdp)}"
-        )
-    if mdp.states != last.states:
-        raise ModelError(
-            f"The model of step {step} has the states {mdp.states}, but the last step's has "
-            f"{last.states}. Give every step the same states, in the same order."
-        )
-    if mdp.minimize != last.minimize:
-        raise ModelError(f"The model of step {step} and the last step's differ in minimize=.")
+class _InOrder:
+    """Each step's model, checked, and with its states in the order of the last step's."""
+
+    def __init__(self, models: Models, horizon: int) -> None:
+        self._models = models
+        self._latest: tuple[Any, Any] = None, None
+        self.last: Any = None
+        self.last = self(horizon - 1)
+
+    def __call__(self, step: int, /) -> Any:
+        mdp, last, (given, ordered) = self._models(step), self.last, self._latest
+        if mdp is given is not None:
+            return ordered
+        if not isinstance(mdp, MDP | ComputedMDP):
+            name = type(mdp).__name__
+            raise ModelError(
+                f"The model of step {step} is a {name}, not an MDP.{way_to_a_model(mdp)}"
+            )
+        ordered = mdp
+        if last is not None and mdp.states != last.states:
+            if not isinstance(mdp, MDP) or set(mdp.states) != set(last.states):
+                raise ModelError(
+                    f"The model of step {step} has the states {mdp.states}, but the last "
+                    f"step's has {last.states}. Give every step the same states."
+                )
+            ordered = reordered(mdp, last.states)
+        if last is not None and mdp.minimize != last.minimize:
+            raise ModelError(f"The model of step {step} and the last step's differ in minimize=.")
+        self._latest = mdp, ordered
+        return ordered
 
 
 def _final_values(mdp: MDP, final: Any) -> Floats:
     if final is None:
         return mdp.final_values
-    try:
-        values = initial_values(mdp, final)
-    except ModelError as error:
-        raise ModelError(str(error).replace("initial value", "final value")) from None
+    final = by_label(final, "final values", mdp.states, fill=0)
+    values = given_values(mdp, final, "final")
     if isinstance(final, Mapping) or np.ndim(final) == 1:
         for state in mdp.terminal_states:
             index = mdp.states.index(state)
@@ -210,7 +285,8 @@ def solve_horizon(
     Parameters
     ----------
     mdp : MDP, ComputedMDP, list of MDPs, or function of the step
-        The model, or one for each step. They must have the same states in the same order.
+        The model, or one for each step. They must have the same states; arrays follow the order of
+        the last step's.
     horizon : int, optional
         The number of steps; by default the model's ``time_limit``, or the length of the list.
     final : number, array, mapping or result, optional
@@ -219,7 +295,7 @@ def solve_horizon(
     keep : {"all", "first"}
         With "first", only the first step is stored, so memory does not grow with the horizon.
     tol : float, optional
-        The absolute error bound to insist on; by default 1e-8 of the largest value.
+        The absolute error bound to insist on; by default 1e-8 of each state's own scale.
 
     Raises
     ------
@@ -236,8 +312,7 @@ def solve_horizon(
     goal, (models, horizon) = Goal(tol), _models(mdp, horizon)
     if keep not in ("all", "first"):
         raise ModelError(f"keep must be 'all' or 'first', not {keep!r}.")
-    last = models(horizon - 1)
-    _check_fits(last, horizon - 1, last)
+    last = (models := _InOrder(models, horizon)).last
     kept, n = horizon if keep == "all" else 1, len(last.states)
     if (size := (9 * kept + 48) * n) > memory_budget.SMALL:
         way_out = "Pass keep='first'." if kept > 1 else "Use fewer states."
@@ -245,13 +320,24 @@ def solve_horizon(
     work = Induction(final := _final_values(last, final), horizon, kept)
     while work.step:
         model = last if work.step == horizon else models(work.step - 1)
-        if model is not last:
-            _check_fits(model, work.step - 1, last)
         work.advance(model, 0 if mdp is last else work.step - 1)
         progress.report("planning", horizon - work.step, horizon)
 
-    sizes, bounds = work.track.T
-    plan = Schedule(models, horizon, frozen(work.values, float), work.rules, bounds).plan(0)
-    scale = sizes.max(initial=np.abs(final).max(), where=sizes < np.inf)
-    check_bound(plan.error_bound, scale, goal, plan)
+    goal.using("backward induction")
+    goal.count("backups", horizon)
+    tables = frozen(work.values, float), work.rules, work.track[:, 1]
+    schedule = Schedule(models, horizon, final, *tables, goal.route(), is_accurate=not tol)
+    plan = schedule.plan(0)
+    if not _is_met(plan, goal, 2 * horizon * work.allowance):
+        partial = replace(schedule, is_accurate=False).plan(0)
+        refuse(partial, plan.values, np.full(n, plan.error_bound) if tol else plan.errors, goal)
     return plan
+
+
+def _is_met(plan: Plan, goal: Goal, rounding: float) -> bool:
+    """Whether a plan meets the goal. Its errors are at most `rounding` of their scales anyway."""
+    if goal.tol or not plan.error_bound < np.inf:
+        return plan.error_bound <= (goal.tol or 0)
+    if rounding <= goal.share or are_within(plan.errors, plan.values, goal):
+        return True
+    return are_within(plan.errors, plan.schedule.by_state[1][0], goal)

@@ -1,36 +1,103 @@
-"""Carrying news of better routes across a slowly mixing model, between two policy evaluations."""
+"""Gauss-Seidel backups, which carry a better route across a slowly mixing model in one sweep."""
 
 import numpy as np
 
-from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.sweeps import Sweeper
-from mdpkit.planning.evaluation.preconditioned import OrderedEvaluator
-from mdpkit.planning.search.action_search import neighbourly_order, relax
-
-#: The most round trips of sweeps at a time. They cost about as much as one evaluation.
-TRIPS = 6
-
-#: Sweeping in place ends once this share of the states switch, or fewer.
-FEW = 1 / 500
+from mdpkit.compiling import kernel
+from mdpkit.compiling.prefetch import prefetch
+from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
+from mdpkit.planning.evaluation.preconditioned import Preconditioned
+from mdpkit.planning.tuning import FEW_SWITCHES, TRIPS
+from mdpkit.runtime.rounding import EPSILON
+from mdpkit.runtime.threads import parallel_map
 
 AS_NUMBERED = np.empty(0, np.int64)
 
 
-class Spreader:
+@kernel
+def _relax(
+    rows: Rows,
+    discount: float,
+    values: Floats,
+    choices: Ints,
+    worth: float,
+    order: Ints,
+    places: tuple[int, int, int],
+) -> int:
+    switched, step = 0, places[2]
+    for place in range(*places):
+        if 12 <= place < len(order) - 12:
+            prefetch(rows.first_pair, order[place + 12 * step])
+            prefetch(choices, order[place + 12 * step])
+            soon, later = order[place + 4 * step], order[place + 8 * step]
+            pair = min(rows.first_pair[soon], len(rows.rewards) - 1)
+            prefetch_rows(rows, pair, rows.first_pair[later])
+        state = order[place] if len(order) else place
+        best, choice = -np.inf, choices[state]
+        if choice >= 0:
+            kept = best
+            for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
+                q = settled_q(rows, state, pair, discount, values)
+                kept = q if pair == choices[state] else kept
+                choice, best = (pair, q) if q > best else (choice, best)
+            if best - kept > 8 * EPSILON * abs(best):
+                choices[state] = choice
+                switched += best - kept > worth
+            values[state] = best
+    return switched
+
+
+def relax(problem: Problem, values: Floats, choices: Ints, worth: float, order: Ints) -> int:
+    """Gauss-Seidel backups there and back: through `order`, or as numbered if that is empty.
+
+    Returns how many states gained more than `worth` by changing their pair on the way back. The
+    halves of a large model are swept side by side, each seeing the other as it was.
+    """
+    rows, n = problem.rows, len(values)
+
+    def sweep(part: tuple[Floats, int, int]) -> int:
+        own, start, stop = part
+        arguments = rows, problem.discount, own, choices, worth, order
+        _relax(*arguments, (start, stop, 1))
+        return _relax(*arguments, (stop - 1, start - 1, -1))
+
+    if len(rows.blocks(2)) == 1:
+        return sweep((values, 0, n))
+    other, middle = values.copy(), n // 2
+    switched = sum(parallel_map(sweep, [(values, 0, middle), (other, middle, n)]))
+    second = order[middle:] if len(order) else slice(middle, n)
+    values[second] = other[second]
+    return switched
+
+
+def neighbourly_order(rows: Rows) -> Ints:
+    """Order the states in a front that moves across the model, however they are numbered."""
+    from scipy import sparse
+
+    starts, n = rows.first_outcome[rows.first_pair], rows.n_states
+    edges = np.ones(len(rows.successors), bool), rows.successors.astype(np.int32), starts
+    graph = sparse.csr_array(edges, shape=(n, n))
+    graph.sum_duplicates()
+    return sparse.csgraph.reverse_cuthill_mckee(graph).astype(np.int64)
+
+
+class GaussSeidel:
     """Sweeps in place while many states keep switching, in a better order if that goes on long.
 
     Where every state gains at each step, sweeping in place favours whichever successors were swept
     first. Policies then swing with the direction, and plain backups are used instead.
     """
 
-    def __init__(self, evaluator: OrderedEvaluator) -> None:
+    def __init__(self, evaluator: Preconditioned) -> None:
         self._evaluator, self._order, self._swings = evaluator, AS_NUMBERED, False
 
     def _sweep_in_place(
-        self, sweeper: Sweeper, values: Floats, choices: Ints, worth: float
+        self, problem: Problem, values: Floats, choices: Ints, worth: float
     ) -> bool:
         """Return False if the policy swings."""
-        problem, evaluator = sweeper.problem, self._evaluator
+        evaluator = self._evaluator
         if evaluator.evaluations > 12:
             # A better route invades the present one from its far end.
             relax(problem, values, choices, worth, evaluator.chain.order()[::-1].copy())
@@ -38,19 +105,21 @@ class Spreader:
             self._order = neighbourly_order(problem.rows)
         for trip in range(TRIPS):
             share = relax(problem, values, choices, worth, self._order) / len(values)
-            if share < FEW:
+            evaluator.goal.count("Gauss-Seidel sweeps", 2)
+            if share < FEW_SWITCHES:
                 break
             if trip and share > 1 / 3:
                 return False
         return True
 
-    def spread(self, sweeper: Sweeper, values: Floats, choices: Ints, worth: float) -> None:
+    def improve(self, model: StoredOperator, values: Floats, choices: Ints, worth: float) -> None:
         """Improve values and a policy. A switch counts if it gains more than `worth`."""
         spare = values.copy()
         if not self._swings:
-            if self._sweep_in_place(sweeper, values, choices, worth):
+            if self._sweep_in_place(model.problem, values, choices, worth):
                 return
             self._swings, values[:] = True, spare
         for _ in range(TRIPS):
-            sweeper.backup(values, spare, choices)
-            sweeper.backup(spare, values, choices)
+            model.backup(values, spare, choices)
+            model.backup(spare, values, choices)
+        self._evaluator.goal.count("backups", 2 * TRIPS)

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import improve, residuals
+from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored
 from mdpkit.planning.evaluation.policy_chain import restrict
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 
 
@@ -44,24 +46,26 @@ class ExactSolver:
         self.goal = goal
         self._policy = b""
 
-    def _solve(self, problem: Problem, choices: Ints, pair_terms: Floats, final: Floats) -> Floats:
+    def evaluate(
+        self, model: StoredOperator, values: Floats, choices: Ints, slack: Slack
+    ) -> Floats:
+        """Return V^π, to rounding level whatever the first guess and the `slack`."""
+        problem = model.problem
         if choices.tobytes() != self._policy:
             chain = restrict(problem.rows, choices, np.arange(len(choices)))
             self._policy, self._solver = choices.tobytes(), direct_solver(chain, problem.discount)
-        return self._solver(np.where(choices >= 0, pair_terms[choices], final))
-
-    def evaluate(self, problem: Problem, values: Floats, choices: Ints, slack: float) -> Floats:
-        """Return V^π, to rounding level whatever the first guess and the `slack`."""
-        return self._solve(problem, choices, problem.rows.rewards, problem.final_values)
+            self.goal.count("exact eliminations")
+        paid = np.where(choices >= 0, problem.rows.rewards[choices], problem.final_values)
+        return self._solver(paid)
 
     def optimise(
-        self, problem: Problem, values: Floats, choices: Ints, slack: float
+        self, model: StoredOperator, values: Floats, choices: Ints, slack: Slack
     ) -> tuple[Floats, Ints]:
         """Howard's policy iteration. Rounding cannot make it cycle: no policy is tried twice."""
-        tried = set()
+        problem, tried = model.problem, set()
         while True:
             tried.add(choices.tobytes())
-            values = self.evaluate(problem, values, choices, slack)
+            values = self.evaluate(model, values, choices, slack)
             deltas, etas = residuals(problem, values)
             better = choices.copy()
             if improve(problem.rows.first_pair, values, deltas, etas, better):

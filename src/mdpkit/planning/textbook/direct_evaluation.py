@@ -1,5 +1,6 @@
 """Policy evaluation by solving the linear equations."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,18 @@ import numpy as np
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
-from mdpkit.planning.bellman.problem import EXACT_STATES, Problem
+from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.evaluation.policy_chain import restrict
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedEvaluation
 from mdpkit.planning.textbook.steps import Iterates, bellman_matrix, policy_values
-from mdpkit.planning.textbook.task import Task, first_pairs
+from mdpkit.planning.textbook.task import Task
+from mdpkit.planning.tuning import EXACT_STATES
+from mdpkit.runtime.interruptible import interruptible
 
 
 def _iterates(problem: Problem, values: Floats) -> Iterates:
-    policy = first_pairs(problem)
+    policy = problem.first_pairs()
     yield values, policy
     if len(values) <= EXACT_STATES:
         yield policy_values(problem, policy, values), policy
@@ -25,8 +28,13 @@ def _iterates(problem: Problem, values: Floats) -> Iterates:
 
         chain = restrict(problem.rows, policy, np.arange(len(policy)))
         matrix = bellman_matrix(chain, problem.discount)
-        solved = spsolve(matrix, chain.rewards + problem.final_values)
-        yield np.where(policy < 0, problem.final_values, solved), policy
+        solve = spsolve if len(values) <= 2000 else partial(interruptible, spsolve)
+        solved = solve(matrix, chain.rewards + problem.final_values)
+        # Swapping rows mixes scales, so small values may need to be refined.
+        yield (
+            policy_values(problem, policy, np.where(policy < 0, problem.final_values, solved)),
+            policy,
+        )
 
 
 def direct_evaluation(

@@ -10,6 +10,7 @@ import numpy as np
 
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, frozen
+from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.textbook.steps import Step
 from mdpkit.planning.textbook.task import Task
@@ -80,7 +81,8 @@ class History(Sequence[WatchedEvaluation]):
     def _entry(self, k: int, certified: bool) -> WatchedEvaluation:
         answer = self._task.answer(*self._steps[k], final=False, certified=certified)
         kind = _Iterate if self._task.policy is None else WatchedEvaluation
-        return self._task.result(kind, answer._replace(iterations=k), method=self.method)
+        (goal := Goal()).add(Route((self.method,)), k)
+        return self._task.result(kind, answer, goal, method=self.method)
 
     @cached_property
     def values(self) -> Floats:
@@ -117,10 +119,8 @@ class History(Sequence[WatchedEvaluation]):
             return None
         return int(np.flatnonzero(~self.is_optimal).max(initial=-1)) + 1
 
-    def to_frame(self) -> "pandas.DataFrame":
-        """Return a row per entry: iteration, change, error_bound and, if it applies, optimal."""
-        import pandas
-
+    def to_dict(self) -> dict[str, Any]:
+        """Return a list for each of iteration, change, error_bound and, if it applies, optimal."""
         columns: dict[str, Any] = {
             "iteration": np.arange(len(self)),
             "change": self.changes,
@@ -128,7 +128,13 @@ class History(Sequence[WatchedEvaluation]):
         }
         if self._task.policy is None:
             columns["optimal"] = self.is_optimal
-        return pandas.DataFrame(columns)
+        return {name: column.tolist() for name, column in columns.items()}
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return the same as a data frame, with a row per entry."""
+        import pandas
+
+        return pandas.DataFrame(self.to_dict())
 
     def __repr__(self) -> str:
         text = f"{self.method}: a history of {len(self) - 1:,} iterations"

@@ -6,20 +6,20 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import Sweeper
+from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedEvaluation
-from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates
-from mdpkit.planning.textbook.task import Task, first_pairs
+from mdpkit.planning.textbook.steps import InPlace, Iterates
+from mdpkit.planning.textbook.task import Task
 
 
 def _iterates(problem: Problem, values: Floats, in_place: bool) -> Iterates:
-    sweeper = InPlaceSweeper(problem) if in_place else Sweeper(problem)
-    policy = first_pairs(problem)
+    model = InPlace(problem) if in_place else StoredOperator(problem)
+    policy = problem.first_pairs()
     while True:
         yield values, policy
         old, values = values, values.copy()
-        sweeper.follow(values if in_place else old, values, policy)
+        model.follow(values if in_place else old, values, policy)
 
 
 def iterative_evaluation(

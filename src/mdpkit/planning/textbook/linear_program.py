@@ -1,5 +1,7 @@
 """The optimal values as the solution of a linear program."""
 
+from functools import partial
+
 import numpy as np
 
 from mdpkit.errors import PrecisionError
@@ -11,6 +13,7 @@ from mdpkit.planning.textbook.history import WatchedSolution
 from mdpkit.planning.textbook.policy_iteration import howard
 from mdpkit.planning.textbook.steps import bellman_matrix
 from mdpkit.planning.textbook.task import Task
+from mdpkit.runtime.interruptible import interruptible
 
 
 def _least_upper_values(problem: Problem) -> Floats:
@@ -27,9 +30,10 @@ def _least_upper_values(problem: Problem) -> Floats:
     scales = 1 / np.maximum(abs(matrix).max(axis=1).toarray().ravel(), 1e-100)
     unit = np.abs(scales * rewards).max() or 1.0
     constraints = matrix * -scales[:, None], -scales * rewards / unit
+    solve = linprog if len(rewards) <= 1000 else partial(interruptible, linprog)
     # The interior-point method is usually quicker; the simplex method copes with more.
     for method in ("highs-ipm", "highs-ds"):
-        outcome = linprog(np.ones(len(acting)), *constraints, bounds=(None, None), method=method)
+        outcome = solve(np.ones(len(acting)), *constraints, bounds=(None, None), method=method)
         if outcome.success:
             values[acting] = unit * outcome.x
             return values

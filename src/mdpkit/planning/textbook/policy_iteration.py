@@ -10,11 +10,11 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import probability, real, whole
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import Sweeper
+from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.solve import evaluate
 from mdpkit.planning.textbook.driver import Limits, Stall, run
 from mdpkit.planning.textbook.history import WatchedSolution
-from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates, improved, policy_values
+from mdpkit.planning.textbook.steps import InPlace, Iterates, improved, policy_values
 from mdpkit.planning.textbook.task import Task
 from mdpkit.runtime import progress
 
@@ -31,24 +31,24 @@ def howard(problem: Problem, values: Floats, policy: Ints) -> Iterates:
 
 
 def _modified(problem: Problem, values: Floats, policy: Ints, sweeps: int) -> Iterates:
-    sweeper = Sweeper(problem)
+    model = StoredOperator(problem)
     while True:
         yield values, policy
         for _ in range(sweeps):
             old, values = values, np.empty(len(values))
-            sweeper.follow(old, values, policy)
+            model.follow(old, values, policy)
         policy = improved(problem, values, policy)
 
 
 def _box(
     problem: Problem, values: Floats, policy: Ints, threshold: float, limits: Limits
 ) -> Iterates:
-    sweeper, is_stable = InPlaceSweeper(problem), False
+    model, is_stable = InPlace(problem), False
     yield values, policy
     while not is_stable and not limits.gave_up:
         values, stall = values.copy(), Stall()
         for sweep in range(int(limits.most)):
-            change = sweeper.follow(values, values, policy)
+            change = model.follow(values, values, policy)
             progress.report("Policy evaluation", sweep + 1, note=f"Δ {change.largest:.1e}")
             if change.largest < threshold or stall.at(change.largest, change.size):
                 break

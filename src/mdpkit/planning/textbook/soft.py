@@ -3,9 +3,10 @@
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import gather
-from mdpkit.planning.bellman.mixing import mixing
+from mdpkit.planning.bellman.policies import mixing
 from mdpkit.planning.bellman.problem import Problem
 
 MOST_TRANSITIONS = 200_000_000
@@ -16,6 +17,7 @@ def softened(mdp: MDP, epsilon: float) -> Problem:
 
     Its pairs keep their numbers (Sutton and Barto, section 5.4).
     """
+    refuse_dead_ends(mdp, "An ε-soft policy takes every action, so remove those that lead there.")
     first_pair = mdp.rows.first_pair
     counts, owners = np.diff(first_pair), mdp.rows.pair_states()
     if (size := counts @ np.diff(mdp.rows.first_outcome[first_pair])) > MOST_TRANSITIONS:
@@ -26,4 +28,4 @@ def softened(mdp: MDP, epsilon: float) -> Problem:
     groups, taken = gather(first_pair, owners)
     chosen = np.repeat(np.arange(len(owners)), np.diff(groups))
     weights = epsilon / counts[owners[taken]] + (1 - epsilon) * (taken == chosen)
-    return mixing(mdp, first_pair, groups, taken, weights)
+    return mixing(Problem.of(mdp), first_pair, groups, taken, weights)

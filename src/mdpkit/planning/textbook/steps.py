@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import EXACT_STATES, Goal, Problem
-from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import Change, Sweeper, combined
+from mdpkit.planning import tuning
+from mdpkit.planning.bellman.operator import Change, combined
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.residuals import improve, residuals
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import keep_stopping
-from mdpkit.planning.search.modified_policy_iteration import IterativeSolver
-from mdpkit.planning.search.policy_iteration import ExactSolver, improve
+from mdpkit.planning.methods.iteration import rounding_level
+from mdpkit.planning.search.modified_policy_iteration import Search
+from mdpkit.planning.search.policy_iteration import ExactSolver
 
 #: Values and a policy. They are not changed once they have been yielded.
 Step = tuple[Floats, Ints]
@@ -23,17 +27,17 @@ Step = tuple[Floats, Ints]
 Iterates = Iterator[Step]
 
 
-class InPlaceSweeper(Sweeper):
+class InPlace(StoredOperator):
     """Visits the states in their order, on one thread, so that each can use those before it."""
 
-    def sweep(self, step: Callable[..., Any], *arguments: Any) -> Change:
-        return combined(step(block, self.problem.discount, *arguments) for block in self.blocks)
+    def run(self, step: Callable[..., Any], *arguments: Any) -> Change:
+        return combined(step(block, self.discount, *arguments) for block in self.blocks)
 
 
-def greedy(sweeper: Sweeper, values: Floats) -> Ints:
+def greedy(model: StoredOperator, values: Floats) -> Ints:
     """π(s) = the first a that maximises Q(s, a)."""
     policy = np.full(len(values), -1)
-    sweeper.backup(values, np.empty(len(values)), policy)
+    model.backup(values, np.empty(len(values)), policy)
     return policy
 
 
@@ -50,9 +54,12 @@ def improved(problem: Problem, values: Floats, policy: Ints) -> Ints:
 
 def policy_values(problem: Problem, policy: Ints, guess: Floats) -> Floats:
     """Solve v = r_π + γ P_π v to rounding level."""
-    small = len(policy) <= EXACT_STATES
-    solver = ExactSolver(Goal()) if small else IterativeSolver(problem, Goal())
-    return solver.evaluate(problem, guess, policy, 0.0)
+    model = StoredOperator(problem)
+    if len(policy) <= tuning.EXACT_STATES:
+        return ExactSolver(Goal()).evaluate(model, guess, policy, 0.0)
+    search = Search(model, Goal())
+    values = search.evaluate(model, guess, policy, 0.0)
+    return search.evaluate(model, values, policy, rounding_level(model, values, policy) / 8)
 
 
 def bellman_matrix(rows: Rows, discount: float) -> Any:

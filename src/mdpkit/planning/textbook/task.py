@@ -9,17 +9,26 @@ from mdpkit.models.kinds import check_stored
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal, Problem
+from mdpkit.planning.bellman.policies import with_pairs
+from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import EPSILON, Sweeper
-from mdpkit.planning.bounds.certificate import ROUND_UP, constant_bound
-from mdpkit.planning.engine import certify, optimise
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bellman.under_policy import under_policy
+from mdpkit.planning.bounds.certificate import constant_bound
+from mdpkit.planning.bounds.scales import judged, least_scale
+from mdpkit.planning.dispatch import optimise
+from mdpkit.planning.first_values import given_values
+from mdpkit.planning.goal import RELATIVE_TOLERANCE, Goal
 from mdpkit.planning.graphs.proper_policies import can_stop, keep_stopping
-from mdpkit.planning.objectives.total.reduction import Reduction, optimise_total
+from mdpkit.planning.methods.given_values import certify
+from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
+from mdpkit.planning.objectives.sums import optimise_sum
+from mdpkit.planning.objectives.total.reduction import Reduction
 from mdpkit.planning.solutions import Evaluation
-from mdpkit.planning.solve import initial_values, under_policy
 from mdpkit.planning.textbook.soft import softened
 from mdpkit.planning.textbook.steps import greedy
+from mdpkit.planning.tuning import EXACT_STATES, NARROW
+from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
 R = TypeVar("R", bound=Evaluation)
 
@@ -54,8 +63,10 @@ class Task:
             self.original = under_policy(self.policy)
         else:
             self.original = softened(mdp, epsilon) if epsilon else Problem.of(mdp)
-        self.problem = self._core = self.original
-        self.first_values = initial_values(mdp, initial)
+        self._safe = WithoutDeadEnds(self.original)
+        self.problem = self._core = self.original = self._safe.problem
+        acting = self.original.first_pairs() >= 0
+        self.first_values = np.where(acting, given_values(mdp, initial), mdp.final_values)
         self._reduction = None
         if mdp.discount == 1:
             with np.errstate(all="ignore"):
@@ -78,15 +89,17 @@ class Task:
     def _proper(self) -> Ints:
         """A policy of the core that finishes."""
         if self._reduction is None:
-            return first_pairs(self._core)
+            return self._core.first_pairs()
         with np.errstate(all="ignore"):
             return self._reduction.first_guess()[1]
 
     def first_policy(self, values: Floats, given: Policy | None = None) -> Ints:
         """Return the given policy, else the greedy one, changed wherever it would not finish."""
-        policy = greedy(Sweeper(self._core), values)
+        policy = greedy(StoredOperator(self._core), values)
         if given is not None:
             taken = np.flatnonzero(given.weights)
+            if self._safe.doomed is not None:
+                taken = np.flatnonzero(np.isin(self._safe.pairs, taken))
             if self._reduction is not None:
                 taken = np.flatnonzero(np.isin(self._reduction.quotient.origins, taken))
             policy[self._core.rows.pair_states()[taken]] = taken
@@ -97,17 +110,17 @@ class Task:
         if self._reduction is None or self.problem is self._core:
             return values, policy.copy()
         values = self._reduction.project(values)
-        return values, greedy(Sweeper(self._core), values)
+        return values, greedy(StoredOperator(self._core), values)
 
     def answer(
         self, values: Floats, policy: Ints, *, final: bool, certified: bool = True
     ) -> Answer:
-        """Return an iterate in the model's own states and pairs. A `final` policy finishes."""
+        """Return an iterate in the states and pairs of `original`. A `final` policy finishes."""
         core_values, policy = self._in_core(values, policy)
         if final:
             keep_stopping(self._core, policy, self._proper.copy())
         errors = self._errors(core_values, policy) if certified else np.full(len(policy), np.inf)
-        answer = Answer(core_values, policy, errors, 0)
+        answer = Answer(core_values, policy, errors)
         if self._reduction is None:
             return answer
         answer = self._reduction.lift(answer)
@@ -118,33 +131,43 @@ class Task:
 
     def _errors(self, values: Floats, policy: Ints) -> Floats:
         if len(values) > EXACT_STATES and self._core.discount < 1:
-            # A tight bound costs as much as a solve, so it is kept for when rounding is the limit.
-            bound = constant_bound(self._core, values, policy)
-            if bound * (1 - self._core.discount) > 1e3 * EPSILON * np.abs(values).max():
+            # A tight bound costs as much as a solve, so it is kept for when small values need it.
+            bound, sizes = constant_bound(self._core, values, policy), np.abs(values)
+            is_rough = bound > 10 * RELATIVE_TOLERANCE * sizes.max()
+            is_narrow = sizes.max() < NARROW * least_scale(sizes, policy)
+            if is_rough or (
+                is_narrow and bound * (1 - self._core.discount) > 1e3 * EPSILON * sizes.max()
+            ):
                 return np.where(policy < 0, 0, bound)
         return certify(self._core, values, policy)
 
-    def tightened(self, answer: Answer) -> Answer:
-        """Without a discount, also bound an answer by its distance from V* and from V^π.
+    def judged(self, answer: Answer, goal: Goal) -> Answer:
+        """Return an answer that says whether it meets a goal."""
+        finite = answer._replace(values=np.nan_to_num(answer.values, posinf=0, neginf=0))
+        return answer._replace(is_met=judged(StoredOperator(self.original), goal, finite).is_met)
 
-        Residuals say too little where some policy can dawdle for very long at no cost.
+    def tightened(self, answer: Answer, goal: Goal) -> Answer:
+        """Also bound an answer by its distance from V* and from V^π, as `solve` finds them.
+
+        Residuals say too little where some policy can linger for very long at no cost.
         """
-        if self._reduction is None:
-            return answer
-        followed = under_policy(self.result(Evaluation, answer).policy)
-        distances = [
-            np.abs(answer.values - truth.values) + truth.errors
-            for problem in (self.original, followed)
-            for truth in [optimise_total(self.mdp, problem, Goal())]
-        ]
-        return answer._replace(errors=np.fmin(answer.errors, np.maximum(*distances) * ROUND_UP))
+        followed = with_pairs(self.original, answer.choices[answer.choices >= 0])
+        with (finer := Goal(goal.tol)).finer(4):
+            best, own = (optimise_sum(self.mdp, x, finer) for x in (self.original, followed))
+        gaps = [np.abs(answer.values - truth.values) + truth.errors for truth in (best, own)]
+        errors = np.fmin(answer.errors, np.maximum(*gaps) * ROUND_UP)
+        answer = self.judged(answer._replace(errors=errors), goal)
+        # Where tied actions set the scale, errors as small as the solver's own are small enough.
+        return answer._replace(
+            is_met=answer.is_met or (best.is_met and bool((errors <= 4 * best.errors).all()))
+        )
 
-    def result(self, kind: type[R], answer: Answer, **more: Any) -> R:
+    def result(self, kind: type[R], answer: Answer, goal: Goal, **more: Any) -> R:
         """Return an `answer` as the user sees it."""
-        policy = self.policy
+        policy, answer = self.policy, self._safe.lift(answer)
         if self.epsilon:
             policy = Policy.from_choices(self.mdp, answer.choices).softened(self.epsilon)
-        return kind.of(self.mdp, answer, policy, **more)
+        return kind.of(self.mdp, answer, goal, policy, **more)
 
     @cached_property
     def _optimal_pairs(self) -> Flags:
@@ -162,9 +185,3 @@ class Task:
         if not self._optimal_pairs[policy[policy >= 0]].all():
             return False
         return self._core.discount < 1 or bool(can_stop(self._core.rows, policy).all())
-
-
-def first_pairs(problem: Problem) -> Ints:
-    """Return the policy that takes each state's first action."""
-    starts = problem.rows.first_pair
-    return np.where(starts[:-1] < starts[1:], starts[:-1], -1)

@@ -7,19 +7,19 @@ import numpy as np
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.sweeps import Sweeper
+from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedSolution
-from mdpkit.planning.textbook.steps import InPlaceSweeper, Iterates, greedy
+from mdpkit.planning.textbook.steps import InPlace, Iterates, greedy
 from mdpkit.planning.textbook.task import Task
 
 
 def _iterates(problem: Problem, values: Floats, in_place: bool) -> Iterates:
-    sweeper = InPlaceSweeper(problem) if in_place else Sweeper(problem)
-    yield values, greedy(sweeper, values)
+    model = InPlace(problem) if in_place else StoredOperator(problem)
+    yield values, greedy(model, values)
     while True:
         old, values, policy = values, values.copy(), np.full(len(values), -1)
-        sweeper.backup(values if in_place else old, values, policy)
+        model.backup(values if in_place else old, values, policy)
         yield values, policy
 
 

@@ -12,56 +12,35 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal, Problem, scale_of
+from mdpkit.planning import tuning
+from mdpkit.planning.bellman.policies import with_pairs
+from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import EPSILON
-from mdpkit.planning.bounds.certificate import ROUND_UP
+from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.end_components import Components, end_components
 from mdpkit.planning.graphs.quotient import keep_only, merge
 from mdpkit.planning.graphs.reachability import Graph
-from mdpkit.planning.objectives.average.gains import Gains, aiming_at, best_gains
+from mdpkit.planning.objectives.average.components import gains_within, scattered
+from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
+from mdpkit.planning.objectives.loops.renewal import Renewal
 from mdpkit.planning.objectives.total.reduction import Reduction
-from mdpkit.planning.objectives.total.zero_reward_cycles import free_pairs
+from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
 #: In a small model, differences of up to this many times the rounding noise count as ties.
 _TIE = 1000
 
 
 class Biased(NamedTuple):
-    """Biases, a policy, and where it stays for ever, a lower bound on its gain; NaN elsewhere."""
+    """Biases, a policy, and where it stays for ever, a lower bound on its gain; NaN elsewhere.
+
+    `is_best` says that the search for the policy with the best bias succeeded.
+    """
 
     biases: Floats
     choices: Ints
     floors: Floats
-
-
-def _scattered(values: np.ndarray, places: Ints, size: int, fill: float) -> np.ndarray:
-    if len(places) == size:
-        return values
-    whole = np.full(size, fill, values.dtype)
-    whole[places] = values
-    return whole
-
-
-def _within(problem: Problem, graph: Graph, parts: Components, goal: Goal) -> Gains:
-    """Return the best gain of each component, numbered as in the whole problem; NaN outside."""
-    part = keep_only(problem, graph, parts.inside, parts.inner)
-
-    def wanted(gains: Gains) -> Floats:
-        if part.graph.n <= EXACT_STATES:
-            return np.zeros(part.graph.n)
-        scale = scale_of(part.problem.rows, gains.lower[:0], gains.choices)
-        return np.full(part.graph.n, goal.target(scale) / 4)
-
-    leaders = part.nodes[parts.leaders[part.members]]
-    found = best_gains(part.problem, part.graph, leaders, goal, wanted)
-    return Gains._make(
-        [
-            *(_scattered(array, part.members, graph.n, np.nan) for array in found[:4]),
-            _scattered(part.origins[found.choices], part.members, graph.n, -1),
-            *(_scattered(array, part.origins, len(parts.inner), np.nan) for array in found[5:]),
-        ]
-    )
+    is_best: bool
 
 
 def _best_stop(
@@ -69,11 +48,11 @@ def _best_stop(
 ) -> Answer:
     """Find the best total if each component may stop for a prize; its choices are then −1."""
     quotient = merge(problem, graph, parts.leaders, pairs & ~parts.inner, prizes)
-    with aiming_at(goal, goal.tol and goal.tol / 4):
+    with goal.finer(8):
         answer = Reduction(quotient.problem, range(quotient.graph.n), goal).solve()
     choices, nodes = np.full(graph.n, -1), quotient.nodes
     quotient.leave(graph, parts, answer.choices, choices)
-    return Answer(answer.values[nodes], choices, answer.errors[nodes], goal.iterations)
+    return Answer(answer.values[nodes], choices, answer.errors[nodes], answer.is_met)
 
 
 def _is_single(parts: Components) -> bool:
@@ -82,55 +61,67 @@ def _is_single(parts: Components) -> bool:
 
 
 class _Average:
+    """With `as_one`, the states that lead to a sole end component are solved together with it."""
+
     def __init__(self, problem: Problem, goal: Goal, as_one: bool) -> None:
         self.problem, self.goal, self.graph = problem, goal, Graph(problem.rows)
         graph, pairs = self.graph, self.graph.all_pairs()
         self.parts = end_components(graph, pairs)
         self.one_gain = as_one and _is_single(self.parts) and not graph.terminal.any()
-        self.has_transients = not self.parts.inside.all()
+        self.is_joined = self.one_gain and not self.parts.inside.all()
         if self.one_gain:
             self.parts = Components(np.zeros(graph.n, np.int64), pairs, ~graph.terminal)
-        self.own = own = _within(problem, graph, self.parts, goal)
+        self.own = own = gains_within(problem, graph, self.parts, goal, insist=not self.is_joined)
         # A gain that may well be 0 is reported as 0, so that resting can be exact.
         self.middle = np.where((own.lower <= 0) & (own.upper == 0), 0, (own.lower + own.upper) / 2)
-        spread = np.maximum(own.upper - self.middle, self.middle - own.lower)
-        self.best = Answer(self.middle, own.choices, spread * ROUND_UP, 0)
+        self.best = Answer(self.middle, own.choices, (own.upper - self.middle) * ROUND_UP)
         if not self.one_gain:
             self.unpaid = problem.paying(np.zeros(len(pairs)))
             best = _best_stop(self.unpaid, graph, self.parts, pairs, self.middle, goal)
-            # Doubt about a component's gain is harmless where leaving it is surely better.
-            tempting = self.parts.inside & (own.upper >= best.values - 2 * best.errors)
-            errors = (best.errors + spread.max(initial=0, where=tempting)) * ROUND_UP
-            self.best = best._replace(errors=np.where(graph.terminal, 0, errors))
+            # Paying each component its upper bound keeps unused ones' doubts out of the result.
+            top = _best_stop(self.unpaid, graph, self.parts, pairs, own.upper, goal)
+            excess = (np.abs(top.values - best.values) + top.errors) * ROUND_UP
+            self.best = best._replace(errors=excess + best.errors)
 
-    def _keeping_gain(self, doubt: float) -> Flags:
-        """Return the pairs that lose no gain, or at most `doubt` each time the gain changes."""
+    def _keeping_gain(self, doubts: Floats) -> Flags:
+        """Return the pairs that lose no gain, or at most `doubts` each time the gain changes."""
         rows, gains, choices = self.problem.rows, self.best.values, self.best.choices
         keeping = self.parts.inner.copy()
         keeping[choices[choices >= 0]] = True
-        if doubt >= 0 and not keeping.all():
+        if doubts.min() >= 0 and not keeping.all():
             changes = gains[rows.successors] != gains[self.graph.owners[rows.outcome_pairs()]]
             chances = np.add.reduceat(rows.probabilities * changes, rows.first_outcome[:-1])
             deltas, etas = residuals(self.unpaid, gains)
-            keeping |= deltas + etas >= -doubt * chances
+            keeping |= deltas + etas >= -self.graph.per_pair(doubts) * chances
         return keeping
 
-    def best_bias(self, doubt: float, slack: Floats) -> Biased:
-        """Find the best bias, where gains within `doubt` and pairs within `slack` are ties."""
+    def best_bias(self, is_strict: bool) -> Biased:
+        """Find the best bias. Unless `is_strict`, gains and pairs that nearly tie count as tied."""
         problem, graph, own, gains = self.problem, self.graph, self.own, self.best.values
-        staying = self.parts.inside & ((self.best.choices < 0) | (gains - self.middle <= doubt))
-        sure = own.deltas - own.etas
-        tight = sure >= graph.per_pair(np.where(staying, own.lower - slack, np.inf))
+        doubts = np.full(graph.n, -np.inf) if is_strict else 2 * self.best.errors
+        staying = self.parts.inside & ((self.best.choices < 0) | (gains - self.middle <= doubts))
+        gap, sure = own.upper - own.lower, own.deltas - own.etas
+        slack = np.maximum(gap, self.goal.target(np.abs(self.middle)) / 4)
+        slack = np.minimum(slack, gap * (_TIE if graph.n <= tuning.EXACT_STATES else 1))
+        tight = sure >= graph.per_pair(
+            np.where(staying, own.lower - slack * (not is_strict), np.inf)
+        )
+        if is_strict and own.is_shaped.any():
+            tight &= ~graph.pairs_of(own.is_shaped)
+            tight[own.choices[own.is_shaped & staying]] = True
         h = np.where(self.parts.inside, own.relative_values, problem.final_values)
 
         part = keep_only(problem, graph, staying, tight)
         found = end_components(part.graph, part.graph.all_pairs())
         levels = part.problem.paying(-part.graph.per_pair(h[part.members]))
-        means = _within(levels, part.graph, found, self.goal)
+        # Each step counts at least a gain's size towards a bias's scale.
+        least = max(self.goal.floor, np.abs(gains).min())
+        with self.goal.aiming_at(floor=least):
+            means = gains_within(levels, part.graph, found, self.goal, insist=False)
         members, choices = part.members[found.inside], own.choices.copy()
         choices[members] = part.origins[means.choices[found.inside]]
-        offsets = _scattered((means.lower + means.upper) / 2, part.members, graph.n, np.nan)
-        leaders, stays = np.arange(graph.n), ~np.isnan(offsets)
+        offsets = scattered((means.lower + means.upper) / 2, part.members, graph.n, np.nan)
+        leaders, stays, is_best = np.arange(graph.n), ~np.isnan(offsets), True
         leaders[part.members] = part.members[found.leaders]
 
         if self.one_gain and _is_single(found):
@@ -139,76 +130,89 @@ class _Average:
             losses = np.minimum(sure - graph.per_pair(gains), -(2.0**-900))
             others = residuals(problem, h)[0] - graph.per_pair(gains)
             shaped = problem.paying(np.where(tight, 0, np.where(self.parts.inner, losses, others)))
-            loops = Components(leaders, _scattered(found.inner, part.origins, len(tight), 0), stays)
-            total = _best_stop(shaped, graph, loops, self._keeping_gain(doubt), offsets, self.goal)
+            loops = Components(leaders, scattered(found.inner, part.origins, len(tight), 0), stays)
+            with self.goal.aiming_at(floor=least):
+                total = _best_stop(
+                    shaped, graph, loops, self._keeping_gain(doubts), offsets, self.goal
+                )
             biases, stays = h + total.values, stays & (total.choices < 0)
             choices = np.where(total.choices < 0, choices, total.choices)
+            is_best = total.is_met or total.errors.max() <= 1e-6 * np.abs(biases).max() < np.inf
 
         floors, taken = np.full(graph.n, np.inf), choices[stays]
         np.minimum.at(floors, leaders[stays], sure[taken])
         paid = np.zeros(graph.n, bool)
-        paid[leaders[stays][~free_pairs(problem)[taken]]] = True
+        paid[leaders[stays][~problem.free_pairs()[taken]]] = True
         floors[~paid] = 0
-        return Biased(biases, choices, np.where(stays, floors[leaders], np.nan))
+        return Biased(biases, choices, np.where(stays, floors[leaders], np.nan), bool(is_best))
 
-    def errors_of(self, found: Biased) -> Floats:
-        """Bound the error of each gain, and how far the policy falls short of it."""
+    def _earned(self, found: Biased) -> Floats:
+        """Return at most the gain of a policy, given that of the loops on which it stays."""
         graph, stays = self.graph, ~np.isnan(found.floors)
         if self.one_gain:
-            least = np.full(graph.n, found.floors[stays].min())
-        else:
-            taken = ~graph.all_pairs()
-            taken[found.choices[~stays & ~graph.terminal]] = True
-            ending = self.unpaid._replace(final_values=np.where(stays, found.floors, 0))
-            chain = keep_only(ending, graph, np.ones(graph.n, bool), taken).problem
-            with aiming_at(self.goal, self.goal.tol and self.goal.tol / 4):
-                paid = Reduction(chain, range(graph.n), self.goal).solve()
-            least = paid.values - paid.errors - EPSILON * np.abs(paid.values)
-        shortfall = (self.best.values - least) * ROUND_UP
-        if self.one_gain:
-            return np.maximum((self.own.upper - self.middle) * ROUND_UP, shortfall)
-        # Paying each component its upper bound keeps the doubts of unused ones out of the result.
-        top = _best_stop(
-            self.unpaid, graph, self.parts, graph.all_pairs(), self.own.upper, self.goal
+            return np.full(graph.n, found.floors[stays].min())
+        taken = found.choices[~stays & ~graph.terminal]
+        ending = self.unpaid._replace(final_values=np.where(stays, found.floors, 0))
+        with self.goal.finer(8):
+            paid = Reduction(with_pairs(ending, taken), range(graph.n), self.goal).solve()
+        return paid.values - paid.errors - EPSILON * np.abs(paid.values)
+
+    def _scales(self, found: Biased) -> Floats:
+        """Return the long-run mean |reward| of the best policy, or of one that ties with it."""
+        graph, own, doubts = self.graph, self.own, 2 * self.best.errors
+        tight = own.deltas + own.etas >= graph.per_pair(2 * own.lower - own.upper)
+        loops = end_components(
+            graph, tight & graph.pairs_of(self.best.values - self.middle <= doubts)
         )
-        excess = (np.abs(top.values - self.best.values) + top.errors) * ROUND_UP
-        return np.maximum(excess, shortfall)
+        sizes = self.problem.paying(self.problem.reward_sizes())
+        with self.goal.aiming_at(share=0.1):
+            means = gains_within(sizes, graph, loops, self.goal).lower
+            unpaid = self.problem.paying(np.zeros(len(tight)))
+            keeping = graph.all_pairs() if self.one_gain else self._keeping_gain(doubts)
+            scales = _best_stop(unpaid, graph, loops, keeping, means, self.goal)
+        return np.fmax(scales.values - scales.errors, np.abs(self.best.values))
+
+    def answer(self, is_strict: bool) -> tuple[Answer, Biased]:
+        """Return the gains with a bound that also covers how far the policy falls short of them."""
+        found, gains, goal = self.best_bias(is_strict), self.best.values, self.goal
+        if self.own.is_shaped.any():
+            cycles = Renewal(with_pairs(self.problem, found.choices[found.choices >= 0]), goal)
+            earned = cycles.means(cycles.rewards)
+            found = found._replace(biases=cycles.biases(earned).values)
+            least = earned.values - earned.errors - EPSILON * np.abs(earned.values)
+        else:
+            least = self._earned(found)
+        errors = np.maximum(self.best.errors, (gains - least) * ROUND_UP)
+        errors = np.where(self.graph.terminal, 0, np.where(errors < np.inf, errors, np.inf))
+        is_met = are_within(errors, gains, goal)
+        if not (is_met or goal.tol or goal.exhausted()) and errors.max() < np.inf:
+            is_met = are_within(errors, self._scales(found), goal)
+        return Answer(gains, found.choices, errors, is_met), found
 
 
-def optimise_average(problem: Problem, goal: Goal, as_one: bool = True) -> tuple[Answer, Floats]:
-    """Return the best gains with their bounds and a bias-optimal policy, and its biases.
-
-    With `as_one`, the states that lead to a sole end component are first solved together with it.
-    """
-    if not len(problem.rows.rewards):
-        zeros = np.zeros(problem.rows.n_states)
-        return Answer(zeros, np.full(len(zeros), -1), zeros, 0), problem.final_values
-    with np.errstate(all="ignore"):
-        average = _Average(problem._replace(discount=1.0), goal, as_one)
-        own, best = average.own, average.best
-        chosen = np.where(best.choices < 0, own.choices, best.choices)
-        target = goal.target(scale_of(problem.rows, best.values, chosen))
-        factor = _TIE if average.graph.n <= EXACT_STATES else 1
-        slack = np.minimum(factor * (own.upper - own.lower), target / 4)
-        found = average.best_bias(2 * float(best.errors.max()), slack)
-        errors = average.errors_of(found)
-        if errors.max() > target and not average.one_gain and not goal.exhausted():
-            # What looked like ties added up to a real loss of gain.
-            strict = average.best_bias(-np.inf, 0 * slack)
-            if (closer := average.errors_of(strict)).max() < errors.max() / 2:
-                found, errors = strict, closer
-    needed = goal.target(scale_of(problem.rows, best.values, found.choices))
-    joined = average.one_gain and average.has_transients
-    if joined and errors.max() > target and not goal.exhausted():
+def _optimise(problem: Problem, goal: Goal, as_one: bool) -> tuple[Answer, Biased]:
+    average = _Average(problem, goal, as_one)
+    answer, found = average.answer(is_strict=False)
+    if answer.is_met or goal.exhausted():
+        return answer, found
+    if average.is_joined:
         # However long the way to the component is, the graph shows that it changes no gain.
-        return optimise_average(problem, goal, as_one=False)
-    if errors.max() > needed > 0 and goal.tol is None and average.graph.n > EXACT_STATES:
-        # The search took its scale from rewards that the policy turned out not to collect.
-        with aiming_at(goal, needed / 2):
-            return optimise_average(problem, goal, as_one)
-    rewards = problem.rows.rewards
-    unpaid = not rewards[found.choices[found.choices >= 0]].any()
-    if unpaid and rewards.max() <= 0 and not np.any(problem.reward_error):
-        # No policy can gain and this one loses nothing, which needs no arithmetic.
-        best, errors = best._replace(values=np.zeros(len(errors))), np.zeros(len(errors))
-    return Answer(best.values, found.choices, errors, goal.iterations), found.biases
+        return _optimise(problem, goal, as_one=False)
+    # What looked like ties may have added up to a real loss of gain.
+    strict = average.answer(is_strict=True)
+    is_closer = strict[0].is_met or strict[0].errors.max() < answer.errors.max() / 2
+    return strict if is_closer else (answer, found)
+
+
+def optimise_average(problem: Problem, goal: Goal) -> tuple[Answer, Floats, bool]:
+    """Return the best gains and a bias-optimal policy; its biases; and whether those were found."""
+    safe = WithoutDeadEnds(problem._replace(discount=1.0))
+    if len(safe.problem.rows.rewards):
+        with np.errstate(all="ignore"):
+            answer, (biases, _, _, is_best) = _optimise(safe.problem, goal, as_one=True)
+    else:
+        zeros = np.zeros(problem.rows.n_states)
+        answer = Answer(zeros, np.full(len(zeros), -1), zeros, True)
+        biases, is_best = problem.final_values, True
+    answer = safe.lift(answer)
+    return answer, np.where(answer.values == -np.inf, -np.inf, biases), is_best

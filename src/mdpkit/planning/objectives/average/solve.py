@@ -8,15 +8,24 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from mdpkit.errors import ConvergenceError, PrecisionError
+from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.models.rows import Flags, Floats, frozen
-from mdpkit.planning.bellman.problem import Goal, Problem
-from mdpkit.planning.bellman.residuals import residuals
+from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.planning.bellman.computed import as_computed
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.under_policy import under_policy
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.objectives.average.computed import optimise_computed_average
 from mdpkit.planning.objectives.average.multichain import optimise_average
-from mdpkit.planning.solutions import Evaluation, Solution, checked, rounded_up
-from mdpkit.planning.solve import under_policy
+from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
+from mdpkit.planning.objectives.loops.renewal import Renewal
+from mdpkit.planning.refusals import checked
+from mdpkit.planning.solutions import Evaluation, Solution, notes_on_reading
+from mdpkit.results.digits import rounded_up
+from mdpkit.results.text import Bounded
+from mdpkit.runtime.rounding import ROUND_UP
 
 if TYPE_CHECKING:
     import pandas
@@ -37,7 +46,24 @@ class AverageEvaluation(Evaluation):
 
     biases: Floats
 
-    _is_local = False
+    @cached_property
+    def bias_errors(self) -> Floats:
+        """A bound on how far each bias is from the policy's exact one. It takes a few solves."""
+        safe = WithoutDeadEnds(under_policy(self.policy)._replace(discount=1.0))
+        with np.errstate(all="ignore"):
+            cycles = Renewal(safe.problem, Goal())
+            biases, errors = cycles.biases(cycles.means(cycles.rewards))
+            errors = (np.abs(self.mdp.sign * self.biases - biases) + errors) * ROUND_UP
+        errors = np.where(errors < np.inf, errors, np.inf)
+        return frozen(np.where(np.isinf(self.gains), 0, errors), float)
+
+    @property
+    def bias_error_bound(self) -> float:
+        """A bound on the error of every bias."""
+        return float(self.bias_errors.max())
+
+    def _at(self, places: Ints) -> dict[str, Any]:
+        return super()._at(places) | {"biases": self.biases[places]}
 
     @property
     def gains(self) -> Floats:
@@ -52,16 +78,12 @@ class AverageEvaluation(Evaluation):
         """Return the total by which the rewards from a state exceed the gain."""
         return float(self.biases[self.mdp.states.index(state)])
 
-    def _ahead(self, values: Floats) -> Floats:
-        rows = self.mdp.rows
-        terms = rows.probabilities * values[rows.successors]
-        return np.asarray(np.bincount(rows.outcome_pairs(), terms, len(rows.rewards)), float)
-
     @cached_property
     def q_values(self) -> Floats:
         """r(s, a) − g(s) + Σ p(t | s, a) bias(t) for every pair, in the order of the rows."""
-        excess = self.mdp.sign * self.mdp.rows.rewards - self.gains[self.mdp.rows.pair_states()]
-        return frozen(excess + self._ahead(self.biases), float)
+        gains = np.nan_to_num(self.gains, posinf=0, neginf=0)[self.mdp.rows.pair_states()]
+        excess = self.mdp.sign * self.mdp.rows.rewards - gains
+        return frozen(excess + self._ahead(self.biases, 1), float)
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per state: its label, gain, bias and action."""
@@ -69,22 +91,29 @@ class AverageEvaluation(Evaluation):
         frame.insert(2, "bias", self.biases)
         return frame
 
+    def to_dict(self) -> dict[str, Any]:
+        data = super().to_dict()
+        del data["discount"], data["time_limit"]
+        biases = dict(zip(data["values"], self.biases.tolist(), strict=True))
+        more = {"biases": biases, "bias_error_bound": self.bias_error_bound}
+        return {**data, "gains": data["values"], **more}
+
     def headline(self) -> str:
         n = len(self.values)
         return (
             f"{self._subject()} for {n:,} state{'s' * (n > 1)}, average "
             f"{'cost' if self.mdp.minimize else 'reward'} "
-            f"(gains within {rounded_up(self.error_bound)})"
+            f"(gains within {rounded_up(self.error_bound)}, "
+            f"biases within {rounded_up(self.bias_error_bound)})"
         )
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
         (_, gains), (name, actions) = super().columns(states).items()
-        noise = 1e-12 * np.abs(self.biases).max()
-        biases: Any = np.where(np.abs(self.biases) > noise, self.biases, 0)[: len(states)]
+        biases = Bounded(self.biases[: len(states)], self.bias_errors[: len(states)])
         return {"gain": gains, "bias": biases, name: actions}
 
     def notes(self) -> list[str]:
-        return [] if self.start_value is None else [f"Gain at the start: {self.start_value:.8g}"]
+        return self._start_note("Gain at the start") + notes_on_reading(self.mdp)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,11 +125,14 @@ class AverageSolution(AverageEvaluation, Solution):
         """For every row, whether taking it once loses neither gain nor bias, as far as is known."""
         mdp, states = self.mdp, self.mdp.rows.pair_states()
         chosen = self.policy.choices[states]
-        gains, totals = mdp.sign * self._ahead(self.gains), mdp.sign * self.q_values
-        doubt = 2 * self.error_bound + 1e-13 * np.abs(self.gains).max()
-        keeps_gain = gains >= gains[chosen] - doubt
-        doubt += 1e-12 * np.abs(self.biases).max()
-        return frozen(keeps_gain & (totals >= totals[chosen] - doubt), bool)
+        gains, totals = mdp.sign * self._ahead(self.gains, 1), mdp.sign * self.q_values
+        gain_sizes, bias_sizes = (
+            np.abs(np.nan_to_num(x, posinf=0, neginf=0)) for x in (self.gains, self.biases)
+        )
+        doubts = self._ahead(self.errors + 1e-13 * gain_sizes, 1)
+        keeps_gain = gains + doubts >= (gains - doubts)[chosen]
+        doubts += self._ahead(1e-12 * bias_sizes, 1) + Problem.of(mdp).doubts
+        return frozen(keeps_gain & (totals + doubts >= (totals - doubts)[chosen]), bool)
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
         # Tied actions are not listed: always taking one can cost bias.
@@ -109,15 +141,14 @@ class AverageSolution(AverageEvaluation, Solution):
         return {**columns, "action": Evaluation.columns(self, states)["action"]}
 
 
-def _with_true_biases(result: A, goal: Goal) -> A:
-    """Return a result whose gains meet the goal and whose biases solve their equation, or raise."""
-    mdp, rows, biases = checked(result, goal).mdp, result.mdp.rows, result.biases
-    problem = under_policy(result.policy)._replace(discount=1.0)
-    acting = ~mdp.is_terminal
-    with np.errstate(all="ignore"):
-        gaps = residuals(problem, mdp.sign * biases)[0] - mdp.sign * result.gains[acting]
-        allowed = 1e-3 * np.abs(rows.rewards).max(initial=0) + 1e-6 * np.abs(biases).max()
-    if np.abs(gaps).max(initial=0) <= allowed + 10 * result.error_bound < np.inf:
+def _result(
+    kind: type[A], mdp: Any, found: tuple[Answer, Floats, bool], goal: Goal, policy: Any = None
+) -> A:
+    """Return a result whose gains meet the goal and whose biases were found, or raise."""
+    answer, biases, is_best = found
+    result = kind.of(mdp, answer, goal, policy, biases=frozen(mdp.sign * biases + 0.0, float))
+    checked(result, answer, goal)
+    if is_best and (np.isfinite(biases) | np.isinf(answer.values)).all():
         return result
     rest = "This error's .partial has certified gains and a policy that earns them."
     if goal.exhausted():
@@ -128,7 +159,7 @@ def _with_true_biases(result: A, goal: Goal) -> A:
 
 
 def solve_average(
-    mdp: MDP,
+    mdp: MDP | ComputedMDP,
     *,
     tol: float | None = None,
     time_limit: float | None = None,
@@ -143,9 +174,9 @@ def solve_average(
 
     Parameters
     ----------
-    mdp : MDP
+    mdp : MDP or ComputedMDP
     tol, time_limit, max_iterations
-        As for `solve`. The tolerance applies to the gains.
+        As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
 
     Examples
     --------
@@ -156,22 +187,32 @@ def solve_average(
     """
     check_known(mdp)
     goal = Goal(tol, time_limit, max_iterations)
-    answer, biases = optimise_average(Problem.of(mdp), goal)
-    biases = frozen(mdp.sign * biases + 0.0, float)
-    return _with_true_biases(AverageSolution.of(mdp, answer, biases=biases), goal)
+    found = None
+    if not isinstance(mdp, MDP) and not mdp.if_small:
+        found = optimise_computed_average(mdp, goal)
+    if found is None:
+        stored = mdp if isinstance(mdp, MDP) else mdp.if_small or mdp.stored()
+        found = optimise_average(Problem.of(stored), goal)
+        if not isinstance(mdp, MDP):
+            found = as_computed(mdp, stored, found[0]), *found[1:]
+    return _result(AverageSolution, mdp, found, goal)
 
 
 def evaluate_average(
-    mdp: MDP, policy: Any, *, tol: float | None = None, time_limit: float | None = None
+    mdp: MDP | ComputedMDP,
+    policy: Any,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
 ) -> AverageEvaluation:
     """Find a policy's reward per step in the long run, with a true error bound, and its bias.
 
     Parameters
     ----------
-    mdp : MDP
+    mdp : MDP or ComputedMDP
     policy : Policy or mapping
     tol, time_limit
-        As for `solve`. The tolerance applies to the gains.
+        As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
 
     Examples
     --------
@@ -180,7 +221,6 @@ def evaluate_average(
     >>> round(result.gain("a"), 9), round(result.bias("a"), 9)
     (2.0, 4.0)
     """
-    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)
-    answer, biases = optimise_average(under_policy(policy), goal)
-    biases = frozen(mdp.sign * biases + 0.0, float)
-    return _with_true_biases(AverageEvaluation.of(mdp, answer, policy, biases=biases), goal)
+    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)  # type: ignore[arg-type]
+    found = optimise_average(under_policy(policy), goal)
+    return _result(AverageEvaluation, mdp, found, goal, policy)

@@ -2,11 +2,10 @@
 
 The graph settles the infinite values, and those that are the best or the worst that can be had.
 Each set of states in which a policy can rest becomes one node that may stop. In what is left, some
-policy stops and every loop loses, as the engine requires. docs/objectives.md states the rules.
+policy stops and every loop loses, as `Problem` requires. docs/objectives.md states the rules.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,67 +13,14 @@ import numpy as np
 from mdpkit.errors import UndefinedValueError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning.bellman.problem import EXACT_STATES, Answer, Goal, Problem
-from mdpkit.planning.engine import optimise
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.dispatch import optimise
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.end_components import end_components, surely_reach
 from mdpkit.planning.graphs.quotient import merge
 from mdpkit.planning.graphs.reachability import Graph
-from mdpkit.planning.graphs.shortest_paths import first_guess, quickest_start, steer
-from mdpkit.planning.objectives.total.loop_signs import find_loops
-from mdpkit.planning.objectives.total.one_signed_rewards import is_steady, optimise_steady
-from mdpkit.planning.objectives.total.terminal_rewards import settle_by_endings
-from mdpkit.planning.objectives.total.topological import optimise_topologically
-from mdpkit.planning.objectives.total.zero_reward_cycles import (
-    can_dawdle,
-    free_pairs,
-    is_done,
-    optimise_with_tolls,
-)
-
-
-def _searched(problem: Problem, graph: Graph, goal: Goal, guess: Floats, choices: Ints) -> Answer:
-    """Solve a stopping problem by the method that suits it, and by another if that falls short."""
-    large = graph.n > EXACT_STATES
-    if large and is_steady(problem):
-        first = optimise_steady(problem, goal, guess, choices)
-    elif large and can_dawdle(problem, graph):
-        first = optimise_with_tolls(problem, graph, goal, guess, choices)
-    else:
-        first = optimise(problem, goal, guess, choices)
-        if large or is_done(problem, first, goal) or not can_dawdle(problem, graph):
-            return first
-    if is_done(problem, first, goal):
-        return first
-    if large:
-        second = optimise(problem, goal, first.values, first.choices)
-    else:
-        second = optimise_with_tolls(problem, graph, goal, guess, choices)
-    return min(second, first, key=lambda answer: answer.errors.max())
-
-
-def _by_residuals(problem: Problem, graph: Graph, goal: Goal, values: Floats | None) -> Answer:
-    if not len(problem.rows.rewards):
-        return optimise(problem, goal)
-    large = graph.n > EXACT_STATES
-    if large and (quick := optimise_topologically(problem, goal)) and is_done(problem, quick, goal):
-        return quick
-    guess, choices = first_guess(problem, graph)
-    answer = _searched(problem, graph, goal, guess if values is None else values, choices)
-    if answer.errors.max() < np.inf or goal.exhausted() or not problem.rows.rewards.any():
-        return answer
-    # Cheap steps against a drift can make a first policy too slow for float64 to evaluate.
-    second = _searched(problem, graph, goal, *quickest_start(problem, graph, goal))
-    return second if second.errors.max() < np.inf else answer
-
-
-def optimise_stopping(
-    problem: Problem, graph: Graph, goal: Goal, values: Floats | None = None
-) -> Answer:
-    """Solve a stopping problem. If it pays only at the end, the graph may help where sums fail."""
-    answer = _by_residuals(problem, graph, goal, values)
-    if is_done(problem, answer, goal) or not free_pairs(problem).all():
-        return answer
-    return settle_by_endings(problem, graph, goal, answer, partial(optimise_stopping, goal=goal))
+from mdpkit.planning.graphs.shortest_paths import first_guess, steer
+from mdpkit.planning.objectives.loops.signs import find_loops
 
 
 class Reduction:
@@ -103,8 +49,8 @@ class Reduction:
         self.original, self.goal, self._states = original, goal, states
         self.graph = graph = Graph(original.rows)
         self.known = np.where(graph.terminal, original.final_values, np.nan)
-        self._choices = np.where(graph.terminal, -1, original.rows.first_pair[:-1])
-        self._free = free_pairs(original)
+        self._choices = original.first_pairs()
+        self._free = original.free_pairs()
         self._may_rest, self._least, self._most = endless is None, -np.inf, np.inf
         if endless is None:
             usable = self._apply_rules()
@@ -131,9 +77,10 @@ class Reduction:
         return cls(problem or Problem.of(mdp), mdp.states, goal or Goal(), endless)
 
     def _undefined(self, where: Flags, reason: str) -> None:
-        for index in np.flatnonzero(where)[:1].tolist():
+        if where.any():
+            state = repr(self._states[int(where.argmax())])
             raise UndefinedValueError(
-                f"The total reward has no value: {reason.format(repr(self._states[index]))}. "
+                f"The total reward has no value: {reason.format(state)}. "
                 "Use a discount below 1, a horizon, or the average reward."
             )
 
@@ -204,7 +151,7 @@ class Reduction:
     def _settle_extremes(self, usable: Flags, leaders: Ints) -> None:
         """Merge the states that surely get the best ending, and those that only get the worst.
 
-        These are flat regions, in which a policy could dawdle for longer than any bound can cover.
+        These are flat regions, in which a policy could linger for longer than any bound can cover.
         """
         graph, known, free = self.graph, self.known, usable & self._free
         if not free.any():
@@ -220,12 +167,12 @@ class Reduction:
             graph.choose(usable, self._choices)
             settle(~np.isinf(known), best)
             return
-        if not (paid & (rewards > -self.original.reward_error)).any():
+        if not (paid & (rewards > -self.original.doubts)).any():
             sure, keeping = surely_reach(graph, endings == best, free)
             steer(graph, endings == best, keeping, self._choices)
             settle(sure, best)
             self._most = best
-        if not (paid & (rewards < self.original.reward_error)).any():
+        if not (paid & (rewards < self.original.doubts)).any():
             hopeful = graph.can_reach(graph.states_with(paid) | (endings > worst), usable)
             doomed, self._least = ~hopeful & np.isnan(known), worst
             if doomed.any():
@@ -253,12 +200,12 @@ class Reduction:
         nodes = self.quotient.nodes[unknown]
         values[unknown], errors[unknown] = answer.values[nodes], answer.errors[nodes]
         self.quotient.leave(self.graph, self._resting, answer.choices, choices)
-        return Answer(values, choices, errors, answer.iterations)
+        return Answer(values, choices, errors, answer.is_met)
 
     def solve(self, values: Floats | None = None) -> Answer:
         """Solve the original problem, perhaps from a guess of its values."""
         guess = None if values is None else self.project(values)
-        answer = optimise_stopping(self.problem, self.quotient.graph, self.goal, guess)
+        answer = optimise(self.problem, self.goal, guess, graph=self.quotient.graph)
         return self.lift(answer._replace(values=answer.values.clip(self._least, self._most)))
 
 
@@ -267,6 +214,8 @@ _BALANCED = "the rewards on a loop through state {} cancel for ever, like 1 − 
 
 def _prizes(mdp: MDP) -> Floats | None:
     """Return what entering each terminal state pays, if the model has no other rewards."""
+    if not isinstance(mdp, MDP):
+        return None
     rows, terminal = mdp.rows, mdp.is_terminal
     paying = rows.rewards != 0
     if not paying.any():
@@ -281,7 +230,11 @@ def _prizes(mdp: MDP) -> Floats | None:
     prizes, paid = np.zeros(len(terminal)), np.flatnonzero(rewards)
     prizes[rows.successors[paid]] = rewards[paid]
     prizes[~terminal | (mdp.final_values != 0)] = 0
-    return prizes if np.array_equal(prizes[rows.successors], rewards) else None
+    # As final values, the prizes of a fair bet would not cancel exactly.
+    is_fair = ~paying[np.searchsorted(rows.first_outcome, paid, "right") - 1]
+    return (
+        prizes if np.array_equal(prizes[rows.successors], rewards) and not is_fair.any() else None
+    )
 
 
 def _solved(mdp: MDP, goal: Goal, problem: Problem, values: Floats | None) -> Answer:
@@ -300,12 +253,11 @@ def optimise_total(mdp: MDP, problem: Problem, goal: Goal, values: Floats | None
         if (prizes := _prizes(mdp)) is None:
             return _solved(mdp, goal, problem, values)
         # As final values, prizes let the graph show where the best one is certain.
-        unpaid = problem.paying(np.zeros(len(problem.rows.rewards)))
-        ending = unpaid._replace(final_values=mdp.final_values + prizes)
+        ending = problem.paying(np.zeros(len(problem.rows.rewards)), mdp.final_values + prizes)
         answer = _solved(mdp, goal, ending, values)
         answer.values[mdp.is_terminal] = mdp.final_values[mdp.is_terminal]
-        if is_done(problem, answer, goal):
+        if answer.is_met or goal.exhausted():
             return answer
-        # Prizes that cancel, or are never collected, can dwarf the values.
+        # Prizes that cancel can dwarf the values, which matters where `tol` is given.
         plain = _solved(mdp, goal, problem, values)
-    return min(plain, answer, key=lambda found: found.errors.max())
+    return min(plain, answer, key=lambda found: (not found.is_met, found.errors.max()))

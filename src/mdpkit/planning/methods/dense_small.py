@@ -4,12 +4,11 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import Answer, Goal, Problem
-from mdpkit.planning.bellman.residuals import UNDERFLOW, block_residuals, improve
-from mdpkit.planning.bounds.certificate import ROUND_UP
-
-#: Up to this many states a dense matrix is the quickest way to evaluate a policy.
-TINY_STATES = 40
+from mdpkit.planning import tuning
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.residuals import block_residuals, improve
+from mdpkit.planning.goal import Goal
+from mdpkit.runtime.rounding import ROUND_UP, UNDERFLOW
 
 #: A bound under this share of the smallest |value| counts as rounding level at every state.
 _ROUNDING_LEVEL = 2.0**-44
@@ -67,6 +66,13 @@ def _policy_iteration(
     return iterations, bound, smallest
 
 
+def is_tiny(problem: Problem) -> bool:
+    """Whether a problem is discounted, and small enough for a dense matrix."""
+    rows, discount, values, reward_error = problem
+    small = len(values) <= tuning.TINY_STATES and len(rows.successors) <= tuning.TINY_TRANSITIONS
+    return small and discount < 1 and reward_error is None
+
+
 def solve_tiny(problem: Problem, goal: Goal) -> Answer | None:
     """Return the answer if the plain residual bound meets the goal, and None if it takes more."""
     rows, n = problem.rows, len(problem.final_values)
@@ -78,4 +84,4 @@ def solve_tiny(problem: Problem, goal: Goal) -> Answer | None:
     if not bound <= (goal.tol or _ROUNDING_LEVEL * smallest) or bound == np.inf:
         return None
     goal.iterations += iterations
-    return Answer(values, choices, errors, goal.iterations)
+    return Answer(values, choices, errors, True)

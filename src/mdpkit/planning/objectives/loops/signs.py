@@ -8,15 +8,15 @@ import numpy as np
 from mdpkit.errors import ConvergenceError, PrecisionError
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.rows import Flags, Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.end_components import end_components
 from mdpkit.planning.graphs.quotient import Quotient, merge
 from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import steer
-from mdpkit.planning.objectives.average.gains import Gains, best_gains
-
-#: A loop is balanced if its mean reward is at most this share of its mean |reward|.
-BALANCED = 2.0**-50
+from mdpkit.planning.objectives.loops.gains import Gains, best_gains
+from mdpkit.planning.objectives.loops.uneven_gains import narrowed
+from mdpkit.runtime.rounding import TYPED
 
 #: Beyond this many transitions, a close call is not settled in exact arithmetic.
 _EXACT_TRANSITIONS = 200_000
@@ -31,8 +31,9 @@ class Loops(NamedTuple):
 
     def check_sure(self, matter: Flags, states: Sequence[Any], goal: Goal) -> None:
         """Raise if the answer at any of the states that `matter` hangs on a close call."""
-        for index in np.flatnonzero(self.unsure & matter)[:1].tolist():
-            loop = f"a loop through state {states[index]!r} gains reward, loses it or neither"
+        if (unsure := self.unsure & matter).any():
+            state = states[int(unsure.argmax())]
+            loop = f"a loop through state {state!r} gains reward, loses it or neither"
             if goal.exhausted():
                 raise ConvergenceError(
                     f"The limit on time or iterations was hit before finding whether {loop}. "
@@ -59,7 +60,14 @@ def _sign_of_gain(part: Quotient, leaders: Ints, tilt: Floats, goal: Goal) -> Ga
         return np.where((gains.lower > 0) | (gains.upper < 0), np.inf, 0)
 
     problem, rows = part.problem, part.problem.rows
-    gains = best_gains(problem.paying(rows.rewards + tilt), part.graph, leaders, goal, wanted)
+    tilted = problem.paying(rows.rewards + tilt)
+    gains = best_gains(tilted, part.graph, leaders, goal, wanted)
+    # Bounds that are far above rounding level are of a chain that hardly mixes.
+    if (
+        wide := ~wanted(gains).astype(bool)
+        & (gains.upper - gains.lower > 1e-8 * np.abs(rows.rewards).max())
+    ).any():
+        return narrowed(tilted, part.graph, leaders, goal, gains, wide)
     if not wanted(gains).all() and len(rows.successors) <= _EXACT_TRANSITIONS:
         shaped = problem.paying(_shaped(rows, tilt, gains.relative_values))
         gains = best_gains(shaped, part.graph, leaders, goal, wanted)
@@ -67,7 +75,7 @@ def _sign_of_gain(part: Quotient, leaders: Ints, tilt: Floats, goal: Goal) -> Ga
 
 
 def _margins(problem: Problem) -> Floats:
-    return np.maximum(BALANCED * np.abs(problem.rows.rewards), problem.reward_error)
+    return np.maximum(TYPED * np.abs(problem.rows.rewards), problem.doubts)
 
 
 def _on_loop(part: Quotient, chosen: Ints) -> Flags:
@@ -87,7 +95,7 @@ def find_loops(
     states are set to reach and follow a gaining loop.
     """
     loops = Loops(*np.zeros((3, graph.n), bool))
-    rewards, doubt = problem.rows.rewards, problem.reward_error
+    rewards, doubt = problem.rows.rewards, problem.doubts
     tempting = rewards > -doubt
     if not (tempting & allowed).any():
         return loops

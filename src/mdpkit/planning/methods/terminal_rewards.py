@@ -5,16 +5,19 @@ none earns more than the best. Where those nearly agree, the graph alone gives t
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from mdpkit.models.rows import Flags, Floats
-from mdpkit.planning.bellman.problem import Answer, Goal, Problem
-from mdpkit.planning.bellman.sweeps import EPSILON
-from mdpkit.planning.bounds.certificate import ROUND_UP
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bounds.scales import judged
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import can_stop
 from mdpkit.planning.graphs.quotient import keep_only
 from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
 
 def _least_ending(graph: Graph, allowed: Flags, endings: Floats) -> Floats:
@@ -39,25 +42,28 @@ def settle_by_endings(
     graph: Graph,
     goal: Goal,
     first: Answer,
-    solve: Callable[[Problem, Graph], Answer],
-) -> Answer:
+    solve: Callable[[Problem, Goal], Answer],
+) -> Answer | None:
     """Improve on an answer: stop wherever its policy's ending hardly matters; `solve` the rest."""
     if not can_stop(problem.rows, first.choices).all():
-        return first
+        return None
     taken, endings = ~graph.all_pairs(), problem.final_values
     taken[first.choices[~graph.terminal]] = True
     low = _least_ending(graph, taken, endings)
     high = -_least_ending(graph, graph.all_pairs(), -endings)
-    settled = ~graph.terminal & (high - low <= goal.target(float(np.abs(endings).max())) / 4)
+    settled = ~graph.terminal & (high - low <= goal.target(np.abs(np.clip(0, low, high))) / 4)
     if not settled.any():
-        return first
+        return None
     shorter = problem._replace(final_values=np.where(settled, low, endings))
     rest = keep_only(shorter, graph, np.ones(graph.n, bool), graph.pairs_of(~settled))
-    values, chosen, errors, iterations = solve(rest.problem, rest.graph)
+    with goal.finer(2):
+        values, chosen, errors, _ = solve(rest.problem, goal)
     choices = first.choices.copy()
     choices[chosen >= 0] = rest.origins[chosen[chosen >= 0]]
-    doubt = (high - low)[settled].max() * (1 + EPSILON)
-    errors = np.where(graph.terminal, 0, errors + doubt) * ROUND_UP
-    return (
-        Answer(values, choices, errors, iterations) if errors.max() < first.errors.max() else first
-    )
+    gaps = (high - low)[settled] * (1 + EPSILON)
+    doubts: Any = gaps.max()
+    if endings.min() >= 0 and (low[settled] > 0).all():
+        # Endings that are each too low by a share make every value too low by at most that share.
+        doubts = np.fmin(doubts, (gaps / low[settled]).max() * (values + errors))
+    errors = np.where(graph.terminal, 0, errors + doubts) * ROUND_UP
+    return judged(StoredOperator(problem), goal, Answer(values, choices, errors))

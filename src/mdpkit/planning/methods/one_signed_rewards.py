@@ -5,23 +5,28 @@ are wrong by that share. Those change a total of one sign by that share at most,
 such residuals can go on for ever.
 """
 
+from typing import Any
+
 import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.problem import Answer, Goal, Problem
+from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.operator import Change
+from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import Change
-from mdpkit.planning.bounds.certificate import ROUND_UP
-from mdpkit.planning.search.modified_policy_iteration import IterativeSolver, sweeper_for
+from mdpkit.planning.bounds.scales import judged
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.search.modified_policy_iteration import Search
+from mdpkit.runtime.rounding import ROUND_UP
 
 
-def is_steady(problem: Problem) -> bool:
+def has_one_sign(problem: Problem) -> bool:
     """Whether all rewards have one sign, and none is next to nothing."""
     rewards = problem.rows.rewards
     if not len(rewards):
         return False
-    return bool(max(rewards.min(), -rewards.max()) > 1e3 * np.max(problem.reward_error))
+    return bool(max(rewards.min(), -rewards.max()) > 1e3 * np.max(problem.doubts))
 
 
 @kernel
@@ -38,7 +43,7 @@ def _largest_share(rows: Rows, deltas: Floats, etas: Floats, choices: Ints) -> f
     return share
 
 
-def steady_bound(problem: Problem, values: Floats, choices: Ints) -> Floats:
+def one_signed_bound(problem: Problem, values: Floats, choices: Ints) -> Floats:
     """Bound |v − V*| and |v − V^π| at each state. Terminal states must have their final values."""
     rewards, acting = problem.rows.rewards, choices >= 0
     deltas, etas = residuals(problem, values)
@@ -50,14 +55,13 @@ def steady_bound(problem: Problem, values: Floats, choices: Ints) -> Floats:
     return np.where(acting, share / (1 - share) * totals * ROUND_UP**2, 0)
 
 
-def optimise_steady(problem: Problem, goal: Goal, values: Floats, choices: Ints) -> Answer:
+def optimise_one_signed(problem: Problem, goal: Goal, values: Floats, choices: Ints) -> Answer:
     """Search until the residual is a small enough share of the least |reward|."""
     least, ends = float(np.abs(problem.rows.rewards).min()), float(np.ptp(problem.final_values))
 
-    def wanted(change: Change) -> float:
-        return least * min(goal.target(change.size) / (change.size + ends + least), 0.1) / 2
+    def wanted(change: Change, *_: Any) -> float:
+        return least * min(float(goal.target(change.size)) / (change.size + ends + least), 0.1) / 2
 
-    values = np.where(choices < 0, problem.final_values, values)
-    solver = IterativeSolver(problem, goal)
-    values, choices, _ = solver.search(sweeper_for(problem), values, choices, wanted, goal.keep)
-    return Answer(values, choices, steady_bound(problem, values, choices), goal.iterations)
+    model = operator_for(problem)
+    values, choices, _ = Search(model, goal).run(model, values, choices, wanted, goal.keep)
+    return judged(model, goal, Answer(values, choices, one_signed_bound(problem, values, choices)))

@@ -6,32 +6,28 @@ values of that problem with a discount near 1 are nearly what h still lacks. Rep
 iteration in implicit steps of 1/(1 − γ): neither periods nor several recurrent classes disturb it.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.problem import Goal, Problem
+from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.bellman.sweeps import EPSILON
-from mdpkit.planning.engine import optimise
+from mdpkit.planning.dispatch import optimise
+from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.reachability import Graph
-
-#: The first and the smallest 1 − γ.
-_FIRST_RATE, _LAST_RATE = 2.0**-20, 2.0**-50
-
-#: How much one step is asked to narrow the bounds, at most.
-_REDUCTION = 3e-5
+from mdpkit.planning.tuning import FIRST_RATE, GAIN_REDUCTION, LAST_RATE
+from mdpkit.runtime.rounding import EPSILON
 
 
 class Gains(NamedTuple):
     """At each state, bounds on its component's best gain, h, and a choice that earns `lower`.
 
     At each pair, r + Ph − h lies within ``deltas ± etas``. `noise` is the part of the gap between
-    the bounds that rounding alone explains.
+    the bounds that rounding alone explains. Where a state `is_shaped`, the deltas only rank its
+    pairs, and prove nothing.
     """
 
     lower: Floats
@@ -41,16 +37,7 @@ class Gains(NamedTuple):
     choices: Ints
     deltas: Floats
     etas: Floats
-
-
-@contextmanager
-def aiming_at(goal: Goal, tol: float | None) -> Iterator[Goal]:
-    """Lend a goal, with its limits and its count of iterations, to a solve of another accuracy."""
-    own, goal.tol = goal.tol, tol
-    try:
-        yield goal
-    finally:
-        goal.tol = own
+    is_shaped: Flags
 
 
 @kernel
@@ -75,7 +62,8 @@ def _bracket(
 def _bounds(graph: Graph, leaders: Ints, h: Floats, deltas: Floats, etas: Floats) -> Gains:
     found, choices = np.repeat([[np.inf], [-np.inf], [0]], graph.n, 1), np.empty(graph.n, np.int64)
     _bracket(graph.rows.first_pair, leaders, np.array(deltas), etas, choices, found)
-    return Gains(found[0][leaders], found[1][leaders], found[2][leaders], h, choices, deltas, etas)
+    lower, upper, noise = found[:, leaders]
+    return Gains(lower, upper, noise, h, choices, deltas, etas, np.zeros(graph.n, bool))
 
 
 def best_gains(
@@ -86,10 +74,10 @@ def best_gains(
     The states that share a leader must be closed, and have the same best gain.
     """
     rewards = problem.rows.rewards
-    etas = 4 * EPSILON * np.abs(rewards) + problem.reward_error
-    gains, rate = _bounds(graph, leaders, np.zeros(graph.n), rewards, etas), _FIRST_RATE
+    etas = 4 * EPSILON * np.abs(rewards) + problem.doubts
+    gains, rate = _bounds(graph, leaders, np.zeros(graph.n), rewards, etas), FIRST_RATE
     richest = gains.upper
-    while not goal.exhausted() and rate >= _LAST_RATE:
+    while not goal.exhausted() and rate >= LAST_RATE:
         gap, enough = gains.upper - gains.lower, np.maximum(wanted(gains), 2 * gains.noise)
         wide = gap > np.maximum(enough, 2.0**-900)
         if not wide.any():
@@ -99,13 +87,13 @@ def best_gains(
         units = np.where(wide, gap, np.inf)
         scaled = (gains.deltas - graph.per_pair(centres)) / graph.per_pair(units)
         step = problem.paying(np.maximum(scaled, -1e100))._replace(discount=1 - rate)
-        reduction = max(float((enough / units)[wide].min()) / 4, _REDUCTION)
-        with aiming_at(goal, reduction / rate):
+        reduction = max(float((enough / units)[wide].min()) / 4, GAIN_REDUCTION)
+        with goal.aiming_at(tol=reduction / rate, is_rough=True):
             values = optimise(step, goal, None, gains.choices).values
         values = np.where(wide, (values - values[leaders]) * gap, 0)
         if not np.isfinite(values).all():
             break
-        shaped = problem.paying(gains.deltas)._replace(reward_error=gains.etas)
+        shaped = problem.paying(gains.deltas, None, gains.etas)
         gains = _bounds(graph, leaders, gains.relative_values + values, *residuals(shaped, values))
         if (gains.upper - gains.lower > np.maximum(gap / 30, enough))[wide].any():
             rate /= 32

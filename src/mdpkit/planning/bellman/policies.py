@@ -1,0 +1,55 @@
+"""Problems that are made from another's pairs: some of them, or random mixtures of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mdpkit.models.building.expectation import weighted_means
+from mdpkit.models.rows import Floats, Ints, gather, make_rows, offsets
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.runtime.rounding import EPSILON
+
+
+def with_pairs(problem: Problem, pairs: Ints) -> Problem:
+    """Return a copy with only some pairs, which must be in order. States keep their numbers."""
+    rows, errors = problem.rows, problem.reward_error
+    starts, outcomes = gather(rows.first_outcome, pairs)
+    kept = rows.successors[outcomes], rows.probabilities[outcomes], rows.rewards[pairs]
+    fewer = make_rows(np.searchsorted(pairs, rows.first_pair), starts, *kept, rows.first_state)
+    return problem._replace(rows=fewer, reward_error=errors if errors is None else errors[pairs])
+
+
+def mixing(
+    problem: Problem, first_pair: Ints, groups: Ints, pairs: Ints, weights: Floats
+) -> Problem:
+    """Return the problem whose pair k mixes ``pairs[groups[k]:groups[k + 1]]`` by their weights."""
+    rows = problem.rows
+    starts, outcomes = gather(rows.first_outcome, pairs)
+    chances = rows.probabilities[outcomes] * np.repeat(weights, np.diff(starts))
+    paid = np.nan_to_num(rows.rewards[pairs], neginf=0)
+    rewards = weighted_means(groups, weights, paid)
+    rewards[rows.rewards[pairs[groups[:-1]]] == -np.inf] = -np.inf
+    errors = (np.diff(groups) + 4) * EPSILON * np.add.reduceat(weights * np.abs(paid), groups[:-1])
+    if problem.reward_error is not None:
+        errors += np.add.reduceat(weights * problem.reward_error[pairs], groups[:-1])
+    blend = starts[groups], rows.successors[outcomes], chances, rewards, rows.first_state
+    return problem._replace(rows=make_rows(first_pair, *blend), reward_error=errors)
+
+
+def mixed(problem: Problem, weights: Floats) -> Problem:
+    """Return the problem in which each state's one action mixes its pairs by their `weights`."""
+    first_pair, used = problem.rows.first_pair, np.flatnonzero(weights)
+    acting = np.diff(first_pair) > 0
+    groups = np.searchsorted(used, np.append(first_pair[:-1][acting], len(weights)))
+    return mixing(problem, offsets(acting), groups, used, weights[used])
+
+
+def joined(parts: Sequence[Problem]) -> Problem:
+    """Return the whole of a problem, given its consecutive blocks of states."""
+    first_pairs, starts, *columns = zip(*(part.rows[:5] for part in parts), strict=True)
+    layout: Any = [offsets(np.concatenate([*map(np.diff, x)])) for x in (first_pairs, starts)]
+    errors = [part.reward_error for part in parts if part.reward_error is not None]
+    rows = make_rows(*layout, *map(np.concatenate, columns))
+    ends = np.array(parts[0].final_values)
+    return Problem(rows, parts[0].discount, ends, np.concatenate(errors) if errors else None)

@@ -1,0 +1,72 @@
+"""The Bellman operator of a model whose rows are in memory."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning.bellman import sweeps
+from mdpkit.planning.bellman.operator import Change, Operator, Sweep, combined
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.tuning import MANY_PAIRS, WORTH_SHARING
+from mdpkit.runtime.threads import get_threads, parallel_map
+
+#: The kernel for each kind of sweep, and its further arguments.
+_KERNELS: dict[Sweep, tuple[Any, ...]] = {
+    Sweep.BACKUP: (sweeps.backup, sweeps.NO_CEILINGS, 0.0),
+    Sweep.FOLLOW: (sweeps.follow,),
+    Sweep.ABOVE: (sweeps.bound, 1.0),
+    Sweep.BELOW: (sweeps.bound, -1.0),
+    Sweep.WEIGH: (sweeps.weigh,),
+}
+
+
+def over_pairs(function: Callable[[Rows], Any], rows: Rows) -> list[Any]:
+    """Apply a function that reads pairs but no outcomes, on all cores if there are many."""
+    many = len(rows.rewards) > MANY_PAIRS
+    return parallel_map(function, rows.blocks(get_threads()) if many else [rows])
+
+
+class StoredOperator(Operator):
+    """Runs two-array sweeps of a problem on all cores."""
+
+    problem: Problem
+    _rounding: tuple[float, float] | None = None
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.discount, self.final_values = problem, *problem[1:3]
+        self.blocks = problem.rows.blocks(get_threads())
+        self._seconds: dict[Any, float] = {}
+
+    def run(self, step: Callable[..., Any], *arguments: Any) -> Change:
+        """Run a kernel over every state, on all cores unless it was too quick last time to pay."""
+        discount, rows, start = self.discount, self.problem.rows, time.perf_counter()
+        if len(self.blocks) == 1 or self._seconds.get(step, math.inf) < WORTH_SHARING:
+            change = Change(*step(rows, discount, *arguments))
+            self._seconds[step] = time.perf_counter() - start
+            return change
+        parts = parallel_map(lambda block: step(block, discount, *arguments), self.blocks)
+        self._seconds[step] = 1.3 * (time.perf_counter() - start)
+        return combined(parts)
+
+    def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
+        problem, (step, *more) = self.problem, _KERNELS[kind]
+        if problem.reward_error is None or kind in (Sweep.BACKUP, Sweep.FOLLOW):
+            return self.run(step, values, new_values, choices, *more)
+        if kind is Sweep.WEIGH:
+            rewards = problem.reward_sizes()
+        else:
+            rewards = problem.rows.rewards + more[0] * problem.reward_error
+        exact = StoredOperator(problem.paying(rewards, self.final_values))
+        return exact.sweep(kind, values, new_values, choices)
+
+    def rounding(self) -> tuple[float, float]:
+        if self._rounding is None:
+            rows, errors = self.problem.rows, self.problem.reward_error
+            largest = 0.0 if errors is None else float(errors.max(initial=0))
+            self._rounding = max(over_pairs(sweeps.largest_allowance, rows)), largest
+        return self._rounding
+
+    def policy_rows(self, choices: Ints) -> tuple[Problem, Ints]:
+        return self.problem, choices

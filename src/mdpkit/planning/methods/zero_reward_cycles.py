@@ -1,0 +1,142 @@
+"""Stopping problems in which a policy can linger, for free, where the values are flat.
+
+On a big frozen lake a policy can hide from the holes for 1e30 steps and lose nothing that float64
+can see. A search that tries it cannot evaluate it, and a bound that allows a rounding error per
+step is useless. So the search pays a toll per step, lowered in stages until it no longer matters,
+and the upper bound comes from a model in which moving about a plateau is free and instant. That
+model is worth at least as much, and hardly more.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mdpkit.models.rows import Floats, Ints, make_rows
+from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.operator import Sweep
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.progress import Slack
+from mdpkit.planning.bellman.residuals import residuals
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.bounds.certificate import between
+from mdpkit.planning.bounds.enclosure import Enclosure
+from mdpkit.planning.bounds.scales import judged, least_scale
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.graphs.end_components import end_components, strong_components
+from mdpkit.planning.graphs.quotient import merge
+from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.planning.graphs.shortest_paths import greedy_but_proper
+from mdpkit.planning.search.modified_policy_iteration import Search
+from mdpkit.planning.tuning import FIRST_TOLL, FLATS, LINGERING_STEPS, NEGLIGIBLE_TOLL
+from mdpkit.runtime.rounding import EPSILON
+
+#: The least toll that float64 can register, as a share of the value.
+_LEAST_TOLL = 16 * EPSILON
+
+
+def can_linger(problem: Problem, graph: Graph) -> bool:
+    """Whether there is a choice of actions, and a cycle of several states that costs nothing."""
+    if graph.counts.max(initial=0) <= 1:
+        return False
+    return bool((strong_components(problem.rows, problem.free_pairs()) != np.arange(graph.n)).any())
+
+
+def can_linger_long(problem: Problem) -> bool:
+    """Whether some policy is all but sure to pay nothing, and not to end, for a few steps."""
+    free = problem.paying(np.where(problem.free_pairs(), 0, -1))
+    model, choices = StoredOperator(free), problem.first_pairs()
+    chances = 1.0 * (choices >= 0)
+    for _ in range(LINGERING_STEPS):
+        if (chances := model.applied(Sweep.BACKUP, chances.clip(0), choices)).max() < 1 - 1e-4:
+            return False
+    return True
+
+
+def _at(numbers: Slack, places: Any) -> Any:
+    return numbers[places] if isinstance(numbers, np.ndarray) else numbers
+
+
+def _tolled(
+    problem: Problem, search: Search, values: Floats, choices: Ints, toll: Slack
+) -> tuple[Floats, Ints]:
+    tolled = problem.paying(problem.rows.rewards - problem.per_pair(toll), problem.final_values)
+    return search.optimise(operator_for(tolled), values, choices, toll / 4, search.goal.keep)
+
+
+def _ceiling(
+    problem: Problem, graph: Graph, search: Search, tolled: Answer, toll: Slack, flat: Slack
+) -> Floats:
+    """Return values that are at least V*, given the solution under a toll."""
+    rows, (values, choices) = problem.rows, tolled[:2]
+    sources = graph.owners[rows.outcome_pairs()]
+    level = np.abs(values[rows.successors] - values[sources]) <= _at(flat, sources)
+    moves = make_rows(*rows[:2], np.where(level, rows.successors, sources), *rows[3:5])
+    tied = problem.free_pairs() & (residuals(problem, values)[0] >= -problem.per_pair(flat))
+    joined = merge(problem, graph, strong_components(moves, tied), graph.all_pairs())
+    nodes = joined.nodes
+    if joined.graph is not graph:
+        loops = end_components(joined.graph, joined.problem.free_pairs())
+        merged = merge(joined.problem, joined.graph, loops.leaders, ~loops.inner)
+        problem, nodes, members = (
+            merged.problem,
+            merged.nodes[nodes],
+            joined.members[merged.members],
+        )
+        values, toll = values[members], _at(toll, members)
+        search = Search(StoredOperator(problem), search.goal)
+        choices = greedy_but_proper(problem, merged.graph, values)
+        with search.goal.aiming_at(keep=None):
+            values, choices = _tolled(problem, search, values, choices, toll)
+    return (values + Enclosure(problem, values, search).above(choices, toll / 3)[0])[nodes]
+
+
+def optimise_with_tolls(
+    problem: Problem, graph: Graph, goal: Goal, values: Floats, choices: Ints
+) -> Answer:
+    """Solve a stopping problem from rough values and a proper policy.
+
+    Each state's toll is a share of its unit. That is at first the largest scale, and by default it
+    falls to the state's own, as fast as the values under the toll reveal that.
+    """
+    model, counting = StoredOperator(problem), problem.paying(np.ones(len(problem.rows.rewards)))
+    search = Search(model, goal)
+    steps = search.evaluate(StoredOperator(counting), np.zeros(graph.n), choices, 0.3).max()
+    # A toll that ate up the values would pose a different problem, and perhaps a harder one.
+    share = max(min(FIRST_TOLL, 0.05 / max(steps, 1)), _LEAST_TOLL)
+    best = Answer(values, choices, np.where(graph.terminal, 0, np.inf))
+    ceiling, lowest = np.full((2, graph.n), np.inf)
+    units: Slack = np.inf
+    stages = 4
+    while 0 < (scale := float((sizes := model.sizes(values, choices)).max())) < np.inf:
+        units = units if isinstance(units, np.ndarray) else scale
+        enough = max(NEGLIGIBLE_TOLL * goal.target(scale) / scale, _LEAST_TOLL)
+        values, choices = _tolled(problem, search, values, choices, toll := share * units)
+        sizes = np.maximum(model.sizes(values, choices), np.maximum(toll, goal.floor))
+        # A stage reveals some five orders of magnitude. One that reveals none is soon the last.
+        is_lower = (10 * sizes < np.minimum(units, lowest))[~graph.terminal].any()
+        is_higher = (sizes > 100 * units)[~graph.terminal].any()
+        if (is_lower or is_higher) and stages > 0 and not (goal.tol or goal.exhausted()):
+            has_fallen = 10 * least_scale(sizes, choices) < least_scale(lowest, choices)
+            units, lowest, stages = sizes, np.minimum(lowest, sizes), stages - (not has_fallen)
+            continue
+        if share > 2 * enough and not goal.exhausted():
+            share = max(share * 1e-4, enough)
+            continue
+        floor = values - Enclosure(problem, values, search).below(choices, toll / 4)
+        before = (best.errors / units).max()
+        for flat in FLATS:
+            tolled = Answer(values, choices, values)
+            ceiling = np.fmin(ceiling, _ceiling(problem, graph, search, tolled, toll, flat * toll))
+            found = between(floor, ceiling, choices)
+            if (found.errors / units).max() < (best.errors / units).max():
+                best = judged(model, goal, found)
+            # Merging steeper slopes would cost about as much as is left to gain.
+            if best.is_met or goal.exhausted() or (best.errors < 10 * flat * toll).all():
+                break
+        is_stuck = not (best.errors / units).max() < before or share <= _LEAST_TOLL
+        if best.is_met or goal.exhausted() or is_stuck:
+            break
+        share = max(share / 30, _LEAST_TOLL)
+    if best.errors.max() == np.inf and np.isfinite(values).all():
+        return best._replace(values=values, choices=choices)
+    return best

@@ -1,0 +1,1 @@
+"""What a policy earns where it stays for ever. The total and the average reward both need it."""

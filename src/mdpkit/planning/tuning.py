@@ -1,0 +1,124 @@
+"""Every tuned number in planning, with its reason. They change the time taken, never a bound.
+
+The workloads that are named are those of benchmarks/workloads.py.
+"""
+
+# Which method, by size.
+
+#: Up to this many states and transitions, a dense matrix in one compiled call is quickest (`tiny`).
+TINY_STATES, TINY_TRANSITIONS = 40, 20_000
+
+#: Up to this many states, exact evaluation is also the quickest way to search.
+DIRECT_STATES = 150
+
+#: Up to this many states an exact solve takes at most some tens of milliseconds, so the default is
+#: to solve each state to rounding level.
+EXACT_STATES = 1200
+
+#: Up to this many states with actions, and transitions, more digits take seconds, or at worst
+#: minutes. There is room for the 50,000 transitions that are promised, and one more for each state.
+DIGITS_STATES, DIGITS_TRANSITIONS = 2000, 52_000
+
+#: Beyond this many transitions, or states in a strong component, a failed attempt to solve one
+#: component at a time would cost too much.
+TOPOLOGICAL_TRANSITIONS, TOPOLOGICAL_COMPONENT = 3_000_000, 10_000
+
+#: The sweeps allowed for each component, and those of the whole model that any may borrow.
+COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 5
+
+# When to stop.
+
+#: A first guess at the expected number of steps, where there is no discount to give it.
+TYPICAL_STEPS = 5000.0
+
+#: The same for models with few cycles, where a generous guess costs almost nothing.
+TOPOLOGICAL_STEPS = 2e4
+
+#: Scales within this factor of each other share one tolerance, which costs a few more digits. Wider
+#: ones get a tolerance each, which forgoes shifting all values alike.
+NARROW = 1e4
+
+#: Backups without any sign of progress before a search ends.
+MOST_STALLS = 20
+
+#: With sweeps alone, and no limit from the caller, a search gives up once it has made
+#: `TRIAL_SWEEPS` and looks like needing `MOST_SWEEPS`. Up to a discount of 0.999, none does.
+TRIAL_SWEEPS, MOST_SWEEPS = 4000, 1_000_000
+
+# Evaluating a policy.
+
+#: Each policy is evaluated until its residual is this share of the last Bellman residual.
+FORCING = 0.01
+
+#: After this many backups that do not lower the residual, errors of evaluation may be what keeps
+#: the policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the goal's.
+MOST_SLIPS, DEEPEST = 10, 1e-4
+
+#: Plain sweeps are too slow if this many would not gain three digits (`slippery_grid` against
+#: `random_sparse`). They get five times as many where improving the policy is the larger cost.
+PATIENCE = 60
+
+#: Where rows must be computed or values exchanged, a policy is swept at most this many times
+#: between backups, and slow sweeps keep this share of the old values (`perishable_inventory`).
+MOST_FOLLOWS, DAMPING = 40, 0.3
+
+#: Incomplete LU at first drops entries under this share of a row's largest (`tandem_queue`).
+DROP_THRESHOLD = 0.07
+
+#: A dropped entry counts as a return to the state, which keeps the total probability right. This
+#: share of it counts as stopping instead, which keeps every pivot positive.
+LEAK = 0.02
+
+#: Krylov steps before a restart, at first and at most. Each keeps two vectors.
+KRYLOV_STEPS, MOST_KRYLOV_STEPS = 24, 96
+
+#: For fewer states on cycles than this, or than this share of all, setting up costs more than the
+#: steps to a full solution (`forest`, `deterministic`).
+SMALL_CORE, SMALL_CORE_SHARE = 500, 0.05
+
+#: Where nearly all moves change a state's number by at most this, the numbering is the best order
+#: for elimination (`long_row`).
+BAND = 16
+
+#: A move with this share of the chance of leaving a state counts as sure (`patient`).
+SURE = 0.9
+
+#: The order of elimination is kept until this share of the states have changed their action.
+DRIFT = 0.02
+
+# Improving a policy between backups.
+
+#: With more actions a state than this, a local search among them pays (`savings`, `inventory`).
+MANY_ACTIONS = 24
+
+#: How many actions past the best so far that search looks, and how often it runs between backups.
+REACH, MOST_CLIMBS = 2, 50
+
+#: The most round trips of Gauss-Seidel sweeps at a time; they cost about one evaluation. They end
+#: sooner once this share of the states switch, or fewer (`slippery_grid`).
+TRIPS, FEW_SWITCHES = 6, 1 / 500
+
+# Without a discount.
+
+#: Tolls come first only if a policy can keep from paying or ending for this many steps.
+LINGERING_STEPS = 6
+
+#: The first toll per step, as a share of the scale, and the share of the tolerance at which a toll
+#: is small enough to try the bound (large frozen lakes).
+FIRST_TOLL, NEGLIGIBLE_TOLL = 1e-6, 2e-4
+
+#: Values that differ by up to this many tolls count as flat. The wider ones are tried if a policy
+#: can still linger on the gentle slopes that the narrower ones leave.
+FLATS = 30, 1e3, 1e4, 1e5, 1e6
+
+#: The first and the smallest 1 − γ in the search for a gain, and how much one step is asked to
+#: narrow its bounds, at most.
+FIRST_RATE, LAST_RATE, GAIN_REDUCTION = 2.0**-20, 2.0**-50, 3e-5
+
+# Threads.
+
+#: Seconds of work, and pairs, that outweigh a hand-off to other threads.
+WORTH_SHARING, MANY_PAIRS = 1.5e-4, 500_000
+
+#: Up to this many transitions, a call from Python costs as much as the sweep itself.
+SMALL_SWEEP = 5000
