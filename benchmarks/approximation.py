@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 import mdpkit as mk
-from benchmarks.harness import best_time, publish, table
+from benchmarks.harness import median_time, publish, table
 from benchmarks.learning import millions, speed
 
 STEPS = 300_000
@@ -66,7 +66,7 @@ def beside_numpy():
     for name, decay in (("SARSA", 0), ("SARSA(0.9)", 0.9)):
         learner = mk.Sarsa(features=mk.Tiles(), trace_decay=decay)
         ours = speed(car, learner, 1_000_000, 0.5)
-        theirs = steps / best_time(partial(numpy_sarsa, steps, decay), 1.0)
+        theirs = steps / median_time(partial(numpy_sarsa, steps, decay), 1.0)
         episodes = (
             f"{mk.learn(car, learner, steps=steps).episode} / {len(numpy_sarsa(steps, decay))}"
         )

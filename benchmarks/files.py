@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import mdpkit as mk
-from benchmarks.harness import best_time, duration, publish, table
+from benchmarks.harness import median_time, duration, publish, table
 
 ROWS = 10_000_000
 
@@ -69,7 +69,7 @@ CSV_FILES = {
 
 def alternately(first, second, rounds):
     """Return the median time of each of two jobs, taking turns so that both meet the same machine."""
-    times = [[best_time(job, most=1) for job in (first, second)] for _ in range(rounds)]
+    times = [[median_time(job, most=1) for job in (first, second)] for _ in range(rounds)]
     return np.median(times, axis=0)
 
 
@@ -108,12 +108,12 @@ def each_format(folder):
                 cells += ["not timed"] * 2
             elif suffix == "data frame":
                 frame = pd.DataFrame(transitions(size))
-                read = best_time(lambda f=frame: mk.MDP.from_rows(f, discount=0.9), 0.15)
+                read = median_time(lambda f=frame: mk.MDP.from_rows(f, discount=0.9), 0.15)
                 cells += [duration(read), ""]
             else:
-                write = best_time(lambda m=mdp, p=path: mk.save(m, p), 0.15)
+                write = median_time(lambda m=mdp, p=path: mk.save(m, p), 0.15)
                 assert mk.load(path, discount=0.9).rows.n_transitions == size
-                read = best_time(lambda p=path: mk.load(p, discount=0.9), 0.15)
+                read = median_time(lambda p=path: mk.load(p, discount=0.9), 0.15)
                 cells += [duration(read), duration(write)]
         rows.append([suffix, *cells])
     sizes = [f"{verb} {size:,}" for size in models for verb in ("read", "write")]
@@ -137,7 +137,7 @@ def startup(folder):
     )
     mk.save(model_of(200), path := folder / "small.csv")
     small = np.median(
-        [best_time(lambda: run(*solve, path, "--discount", 0.9), most=1) for _ in range(3)]
+        [median_time(lambda: run(*solve, path, "--discount", 0.9), most=1) for _ in range(3)]
     )
     times = {
         "`import quantecon`": peer,

@@ -3,6 +3,7 @@
 import math
 import os
 import platform
+import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
@@ -12,14 +13,14 @@ from typing import Any
 RESULTS = Path(__file__).parent / "results"
 
 
-def best_time(work: Callable[[], Any], seconds: float = 1.0, most: int = 200) -> float:
-    """Return the shortest of as many runs as fit in about `seconds`, and at least one."""
+def median_time(work: Callable[[], Any], seconds: float = 1.0, most: int = 200) -> float:
+    """Return the median of as many runs as fit in about `seconds`, and at least one."""
     times: list[float] = []
     while len(times) < most and sum(times) < seconds:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return statistics.median(times)
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

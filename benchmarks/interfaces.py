@@ -87,7 +87,7 @@ def main() -> None:
                 start = time.perf_counter()
                 call()
                 budget = max(0.1, min(1.5, 3 * (time.perf_counter() - start)))
-                times.setdefault(name, []).append(harness.best_time(call, budget))
+                times.setdefault(name, []).append(harness.median_time(call, budget))
     own, whole = times["the user's own functions"][-1], times["`from_function`"][-1]
     harness.publish(
         "interfaces",

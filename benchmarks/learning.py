@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 import mdpkit as mk
-from benchmarks.harness import best_time, duration, publish, table
+from benchmarks.harness import median_time, duration, publish, table
 from mdpkit.results.intervals import mean_interval
 from mdpkit.runtime.randomness import seed_sequence
 
@@ -39,7 +39,7 @@ def random_model(states, seed, ends=0.0):
 def speed(env, learner, steps, seconds=0.15, **options):
     """Return the steps a second of whole calls of `learn`."""
     mk.learn(env, learner, steps=10, **options)
-    return steps / best_time(partial(mk.learn, env, learner, steps=steps, **options), seconds)
+    return steps / median_time(partial(mk.learn, env, learner, steps=steps, **options), seconds)
 
 
 def millions(rate):
@@ -73,7 +73,7 @@ def beside_mdplib():
         with tempfile.TemporaryDirectory() as folder:
             peer = mdplib_model(mdp, folder)
         run = partial(peer.QLearning, 0.9, 0.0, 0.1, s0=0, max_iter=steps, verbose=False)
-        theirs = steps / best_time(run, 0.7)
+        theirs = steps / median_time(run, 0.7)
         ours = speed(mdp, learner, steps, 0.7, record_every=every)
         best = mk.solve(mdp).values
         own = mk.learn(mdp, learner, steps=steps, record_every=steps).values
@@ -175,7 +175,9 @@ def on_gymnasium():
                     env.reset()
 
         learning = partial(mk.learn, env, LAB, steps=steps, discount=0.99)
-        own, ours = np.min([[best_time(f, most=1) for f in (alone, learning)] for _ in range(5)], 0)
+        own, ours = np.min(
+            [[median_time(f, most=1) for f in (alone, learning)] for _ in range(5)], 0
+        )
         rows.append([name, duration(own / steps), duration(ours / steps), f"{ours / own - 1:+.0%}"])
     return table(["Environment", "Its own step", "With learning", "Added"], rows)
 
@@ -209,7 +211,7 @@ def first_call():
             environment = os.environ | {"MDPKIT_CACHE": folder}
             subprocess.run([sys.executable, "-c", code], check=True, env=environment)
             times.append(time.perf_counter() - began)
-    short = best_time(partial(mk.learn, mk.problems.mystery_grid(), LAB, steps=20_000), 0.2)
+    short = median_time(partial(mk.learn, mk.problems.mystery_grid(), LAB, steps=20_000), 0.2)
     return (
         f"A script that learns for 20,000 steps takes {duration(times[0])} the first time, when it "
         f"compiles, and {duration(times[1])} afterwards. The call itself takes {duration(short)}."

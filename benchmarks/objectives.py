@@ -35,11 +35,15 @@ class Race(NamedTuple):
     ours: float
     theirs: float
     method: str = ""
+    #: Our time at the default accuracy, in place of a tolerance.
+    by_default: float = 0.0
 
     def cells(self) -> list[str]:
         over, method = ("", f" ({self.method})") if self.method else ("> ", "")
         theirs = f"{over}{harness.duration(self.theirs)}{method}"
-        return [harness.duration(self.ours), theirs, f"{over}{self.theirs / self.ours:.1f}"]
+        ours = harness.duration(self.ours)
+        ours += f" ({harness.duration(self.by_default)})" if self.by_default else ""
+        return [ours, theirs, f"{over}{self.theirs / self.ours:.1f}"]
 
 
 def mean_speed_up(races: Iterable[Race]) -> float:
@@ -47,14 +51,14 @@ def mean_speed_up(races: Iterable[Race]) -> float:
 
 
 def timed(work: Callable[[], Any], seconds: float) -> tuple[float, Any]:
-    """Return the best time, and the first run's result.
+    """Return the median time, and the first run's result.
 
-    A first run of under `seconds` is always repeated: in a new process it pays to copy pages.
+    A first run of under `seconds` is not counted: in a new process it pays to copy pages.
     """
     start, result = time.perf_counter(), work()
     best = time.perf_counter() - start
     if best < seconds:
-        best = min(best, harness.best_time(work, seconds / 8))
+        best = harness.median_time(work, seconds / 8)
     return best, result
 
 
@@ -83,8 +87,8 @@ def race(
     return best
 
 
-def drn_query(query: dict[str, str]) -> tuple[Race, Race] | None:
-    """Race from the file to the answer, and in solving alone; None if we refuse the query."""
+def drn_query(query: dict[str, str]) -> tuple[Race, Race]:
+    """Race from the file to the answer, and in solving alone."""
     path, truth = DRN / query["file"], float(query["value"])
     tol = TOLERANCE * (truth if 0 < truth < math.inf else 1)
     target, reward, direction = query["target_label"], query["reward_model"], query["direction"]
@@ -94,16 +98,14 @@ def drn_query(query: dict[str, str]) -> tuple[Race, Race] | None:
         # The files carry ten digits, which moves the answers a little.
         return value == truth or abs(value - truth) <= 1.1 * tol
 
-    try:
-        solving, solution = timed(partial(mk.solve, load(), tol=tol), REPEAT)
-    except mk.PrecisionError:
-        return None
+    solving, solution = timed(partial(mk.solve, load(), tol=tol), REPEAT)
     assert is_right(solution.start_value), f"wrong answer to {query}"
     whole = timed(lambda: mk.solve(load(), tol=tol), REPEAT)[0]
     reading, model = storm.read(path)
     methods = storm.sound_methods(model, direction, target, reward, tol)
     alone = race(solving, methods, is_right, max(10 * solving, 0.25), REPEAT)
-    return Race(whole, reading + alone.theirs, alone.method), alone
+    by_default = timed(partial(mk.solve, load()), REPEAT)[0]
+    return Race(whole, reading + alone.theirs, alone.method), alone._replace(by_default=by_default)
 
 
 def fewest_steps(mdp: mk.MDP, names: Iterable[str], patience: float) -> Race:
@@ -136,15 +138,13 @@ def total(seed: int) -> list[str]:
     for query in queries:
         asked = f"{query['direction']} {query['reward_model'] or 'chance'}, {query['target_label']}"
         row = [query["file"].split(".")[0], f"{int(query['states']):,}", asked]
-        if races := drn_query(query):
-            whole.append(races[0])
-            alone.append(races[1])
-            if int(query["states"]) > 20_000:
-                large.append(races[1])
-                by_model.setdefault(row[0], []).append(races[1])
-        rows.append(
-            row + (races[0].cells() + races[1].cells() if races else ["refused", *[""] * 5])
-        )
+        races = drn_query(query)
+        whole.append(races[0])
+        alone.append(races[1])
+        if int(query["states"]) > 20_000:
+            large.append(races[1])
+            by_model.setdefault(row[0], []).append(races[1])
+        rows.append(row + races[0].cells() + races[1].cells())
         print(*rows[-1], sep=" | ", flush=True)
     for name, build, small, size in [
         ("slippery grid", lambda n: mk.problems.corner_grid(n, slip=0.2), 160, 1000),
@@ -163,7 +163,7 @@ def total(seed: int) -> list[str]:
         harness.table([*header, "Solving", "Storm", "Speed-up"], rows),
         "Both solve every state, to an absolute error of 1e-6 times the answer (1e-3 on the last "
         "two). Storm is in sound mode. Only mdpkit also finds a policy. In geometric mean over the "
-        f"{len(whole)} queries that mdpkit answers, the speed-up is at least "
+        f"{len(whole)} queries, the speed-up is at least "
         f"{mean_speed_up(whole):.1f} from file to answer and {mean_speed_up(alone):.1f} "
         "in solving.",
         "In solving the models of over 20,000 states, it is "
@@ -196,7 +196,8 @@ def average_race(w: Workload) -> Race:
         return race(seconds, methods, is_right, max(4 * seconds, 1), 0)
 
     assert is_right(solution.biases), "wrong gains"
-    return isolated(compare, 30 * seconds + 120)
+    by_default = timed(lambda: mk.solve_average(model_of(w)), 0.3)[0]
+    return isolated(compare, 30 * seconds + 120)._replace(by_default=by_default)
 
 
 def horizon_race(w: Workload) -> Race:

@@ -44,17 +44,19 @@ def generate(name: str, size: float, seed: int) -> Workload:
     return WORKLOADS[name](round(n * size ** (1 / GROWTH.get(name, 2))), seed)
 
 
-def ours(w: Workload, tol: float = TOLERANCE) -> mk.Solution:
+def ours(w: Workload, tol: float | None = TOLERANCE) -> mk.Solution:
     return mk.solve(mk.MDP.from_pairs(*w[:4], discount=w.discount, copy=False), tol=tol)
 
 
-def time_ours(w: Workload, threads: int | None) -> tuple[float, int, np.ndarray]:
+def time_ours(
+    w: Workload, threads: int | None, tol: float | None = TOLERANCE
+) -> tuple[float, int, np.ndarray]:
     mk.set_threads(threads)
     peak, start = watch_memory(), time.perf_counter()
-    values = ours(w).values
+    values = ours(w, tol).values
     seconds, memory = time.perf_counter() - start, peak()
     if seconds < 1:
-        seconds = min(seconds, harness.best_time(partial(ours, w), 0.3))
+        seconds = harness.median_time(partial(ours, w, tol), 0.3)
     return seconds, memory, values
 
 
@@ -63,7 +65,7 @@ def time_method(method: Callable[[], Any], repeat: bool) -> tuple[float, int, np
     fetch = method()
     seconds, memory = time.perf_counter() - start, peak()
     if repeat and seconds < 1:
-        seconds = min(seconds, harness.best_time(method, 0.3))
+        seconds = harness.median_time(method, 0.3)
     return seconds, memory, np.asarray(fetch())
 
 
@@ -75,28 +77,30 @@ def time_peer(peer: str, w: Workload, truth: np.ndarray, doubt: float, cap: floa
     for name, method in sorted(
         methods.items(), key=lambda m: ("PI" in m[0].split()) != (w.discount > 0.9993)
     ):
-        for _ in range(1 if repeat or best.seconds > 0.3 else 2):
-            extra = 2 * min(best.seconds, 1) + 0.3 if repeat and best.seconds < 1 else 0
-            result = isolated(partial(time_method, method, repeat), best.seconds + extra + 0.1)
-            if isinstance(result, Exception):
-                break
-            seconds, memory, values = result
-            if np.abs(values - truth).max() > TOLERANCE + doubt:
-                missed += 1
-                break
-            if seconds < best.seconds or not best.finished:
-                best = Outcome(seconds, memory, name, True)
+        extra = 2 * min(best.seconds, 1) + 0.3 if repeat and best.seconds < 1 else 0
+        result = isolated(partial(time_method, method, repeat), best.seconds + extra + 0.1)
+        if isinstance(result, Exception):
+            continue
+        seconds, memory, values = result
+        if np.abs(values - truth).max() > TOLERANCE + doubt:
+            missed += 1
+        elif seconds < best.seconds or not best.finished:
+            best = Outcome(seconds, memory, name, True)
     return Outcome(np.inf, method="inaccurate") if missed == len(methods) else best
 
 
 def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]:
     """Return a row of the table, and the best peer's time over ours on all threads and on one."""
     w = generate(name, size, seed)
-    floor = harness.best_time(lambda: (w.transitions.data.max(), w.transitions.indices.max()), 0.1)
+    floor = harness.median_time(
+        lambda: (w.transitions.data.max(), w.transitions.indices.max()), 0.1
+    )
     (seconds, memory, truth), (alone, _, also) = (
         isolated(partial(time_ours, w, threads), 600) for threads in (None, 1)
     )
+    by_default, _, own_scale = isolated(partial(time_ours, w, None, None), 600)
     doubt = error_bound(w, truth)
+    assert np.abs(own_scale - truth).max() <= doubt + 1e-7 * np.abs(truth).max(), name
     assert max(doubt, error_bound(w, also)) <= TOLERANCE, f"{name}: wrong answer"
     cap, outcomes = max(PATIENCE[size] * seconds, 3 if size > 1 else 0.05), []
     for peer in PEERS:
@@ -112,6 +116,7 @@ def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]
     over = "" if best.finished else "> "
     row = [name, f"{w.transitions.nnz:,}", harness.duration(floor)]
     row += [f"{harness.duration(seconds)} ({memory / 1e6:.0f} MB)", harness.duration(alone)]
+    row.append(harness.duration(by_default))
     row += [*map(str, outcomes), *(f"{over}{best.seconds / t:.1f}" for t in (seconds, alone))]
     return row, best.seconds / seconds, best.seconds / alone
 
@@ -121,6 +126,7 @@ def warm_up() -> None:
     for name in WORKLOADS:
         w = generate(name, 0.01 if name != "tiny" else 1, 0)
         ours(w)
+        ours(w, None)
         ours(generate(name, 0.1 if name != "tiny" else 1, 0))
         if name in ("tiny", "savings"):
             for method in quantecon(w).values():
@@ -134,7 +140,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1 + secrets.randbelow(9999))
     options = parser.parse_args()
     warm_up()
-    header = ["Workload", "Transitions", "Read once", "mdpkit", "One thread", *PEERS]
+    header = ["Workload", "Transitions", "Read once", "mdpkit", "One thread"]
+    header += ["Default accuracy", *PEERS]
     header += ["Speed-up", "On one thread"]
     for size in options.sizes:
         rows, ratios = [], {}

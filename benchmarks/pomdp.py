@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mdpkit as mk
-from benchmarks.harness import best_time, duration, geometric_mean, publish, table
+from benchmarks.harness import median_time, duration, geometric_mean, publish, table
 from mdpkit.problems.rock_sample import BENCHMARK_ROCKS
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "pomdp"
@@ -159,7 +159,7 @@ def race(name: str, pomdp: mk.POMDP, theirs: Progress, seconds: float) -> float:
         ):
             raise SystemExit(f"{name}: SARSOP has {theirs}, and mdpkit has\n{plan}")
 
-    return best_time(solve, 0.5, 5)
+    return median_time(solve, 0.5, 5)
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ def read(path: Path) -> tuple[float, Any]:
         file.write(data)
         file.flush()
         load = partial(stormpy.build_model_from_drn, file.name)
-        return harness.best_time(load, 0.1), load()
+        return harness.median_time(load, 0.1), load()
 
 
 def build(mdp: mk.MDP, start: int) -> Any:
