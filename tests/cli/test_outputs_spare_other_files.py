@@ -41,6 +41,7 @@ def files(tmp_path, monkeypatch):
         ("evaluate forest --policy policy.csv -o here/policy.csv", "replace an input"),
         ("compare --discount 0.9 model.csv -o model.csv", "replace an input"),
         ("convert model.npz ./model.npz", "replace an input"),
+        ("solve model.npz --checkpoint model.npz", "replace an input"),
         (f"{LEARN} forest -o new.csv --curve here/new.csv", "are one file"),
         (f"{LEARN} forest -o new.csv --curve dangling.csv", "are one file"),
         (f"{LEARN} forest -o new.csv --curve NEW.csv", "are one file"),
