@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import mdpkit as mk
-from benchmarks.harness import median_time, duration, publish, table
+from benchmarks.harness import duration, median_time, publish, table
 
 ROWS = 10_000_000
 
@@ -68,7 +68,7 @@ CSV_FILES = {
 
 
 def alternately(first, second, rounds):
-    """Return the median time of each of two jobs, taking turns so that both meet the same machine."""
+    """Return the median time of each of two jobs, which take turns to meet the same machine."""
     times = [[median_time(job, most=1) for job in (first, second)] for _ in range(rounds)]
     return np.median(times, axis=0)
 

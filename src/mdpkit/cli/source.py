@@ -228,17 +228,6 @@ class Source:
         return model.replace(**options) if options else model
 
 
-def check_spares(source: str, output: str | None) -> None:
-    """Raise if writing the output would destroy an input."""
-    if (
-        output
-        and Path(source).is_file()
-        and Path(output).exists()
-        and Path(source).samefile(output)
-    ):
-        raise ModelError(f"Writing {output} would replace an input. Choose another name.")
-
-
 def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Give a command the MODEL argument and its options, as a `Source` in its first parameter."""
 

@@ -24,7 +24,7 @@ FORMATS = {
     ".pomdp": "mdpkit.formats.cassandra",
     ".mdp": "mdpkit.formats.cassandra",
     ".alpha": "mdpkit.formats.alpha",
-    ".npz": "mdpkit.formats.npz.container",
+    ".npz": "mdpkit.formats.npz.kinds",
     ".drn": "mdpkit.formats.drn",
 }
 
