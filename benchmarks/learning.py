@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 import mdpkit as mk
-from benchmarks.harness import median_time, duration, publish, table
+from benchmarks.harness import duration, median_time, publish, table
 from mdpkit.results.intervals import mean_interval
 from mdpkit.runtime.randomness import seed_sequence
 

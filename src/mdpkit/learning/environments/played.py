@@ -165,4 +165,4 @@ class PlayedWorld(InterpretedWorld):
 
     def relabel(self, trajectory: list[Transition]) -> list[Transition]:
         steps = zip(self.stepper.trajectory, trajectory, strict=True)
-        return [Transition(*own, step.ended, step.cut) for own, step in steps]
+        return [Transition._make((*own, step.ended, step.cut)) for own, step in steps]
