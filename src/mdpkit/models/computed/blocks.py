@@ -219,7 +219,7 @@ class Block(Struct):
             doubtful=False,
             longest=0,
         )
-        self.actions, self.cancelled = actions, 0.0
+        self.actions = actions
 
     def name(self, pair: int) -> str:
         """Return the words for a pair of the model, in an error."""
