@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mdpkit as mk
-from benchmarks.harness import median_time, duration, geometric_mean, publish, table
+from benchmarks.harness import duration, geometric_mean, median_time, publish, table
 from mdpkit.problems.rock_sample import BENCHMARK_ROCKS
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "pomdp"

@@ -1,6 +1,7 @@
 """Planning: solving a model that is known."""
 
 from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
+from mdpkit.planning.goal import Route
 from mdpkit.planning.objectives.average.solve import (
     AverageEvaluation,
     AverageSolution,
@@ -8,14 +9,13 @@ from mdpkit.planning.objectives.average.solve import (
     solve_average,
 )
 from mdpkit.planning.objectives.horizon import Plan, solve_horizon
+from mdpkit.planning.policy_answers import Distribution, Loss, Steps
 from mdpkit.planning.policy_questions import (
     ending_chances,
     expected_steps,
     long_run_distribution,
     policy_loss,
 )
-from mdpkit.planning.goal import Route
-from mdpkit.planning.policy_answers import Distribution, Loss, Steps
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
@@ -35,11 +35,11 @@ __all__ = [
     "Loss",
     "Plan",
     "Route",
+    "Solution",
     "Steps",
     "Term",
     "WatchedEvaluation",
     "WatchedSolution",
-    "Solution",
     "bellman_terms",
     "direct_evaluation",
     "ending_chances",

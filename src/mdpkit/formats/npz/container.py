@@ -13,7 +13,6 @@ import zipfile
 import zlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from tokenize import TokenError
 from typing import IO, Any, BinaryIO
 
@@ -166,13 +165,3 @@ def _write_members(file: BinaryIO, arrays: Mapping[str, Any]) -> None:
                         array.move_to(member)
                     else:
                         np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
-
-
-def read(path: PathLike, mmap: bool | str = False, comm: Any = None, **options: Any) -> Any:
-    """Return whatever an archive holds; see `load`."""
-    return import_module("mdpkit.saving").load(path, mmap=mmap, comm=comm, **options)
-
-
-def write(thing: Any, path: PathLike) -> None:
-    """Save whatever an archive can hold; see `save`."""
-    import_module("mdpkit.saving").save(thing, path)

@@ -13,7 +13,7 @@ import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, make_rows
 from mdpkit.planning.bellman.action_elimination import operator_for
-from mdpkit.planning.bellman.operator import Sweep
+from mdpkit.planning.bellman.operator import Operator, Sweep
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import residuals
@@ -90,50 +90,68 @@ def _ceiling(
     return (values + Enclosure(problem, values, search).above(choices, toll / 3)[0])[nodes]
 
 
+class _Units:
+    """What each state's toll is a share of.
+
+    That is at first the largest scale. By default it falls to the least, or if scales are far apart
+    to each state's own, as fast as the values under the toll reveal them.
+    """
+
+    def __init__(self, model: Operator, goal: Goal, values: Floats, choices: Ints) -> None:
+        self._model, self._goal, self._least, self._idle_stages = model, goal, np.inf, 0
+        self.now: Slack = float(model.sizes(values, choices).max())
+        #: Whether every value stands out from its toll.
+        self.are_known = True
+
+    def revise(self, values: Floats, choices: Ints, toll: Slack) -> bool:
+        """Take in the values under a toll; return whether the units were about right."""
+        sizes = np.maximum(self._model.sizes(values, choices), np.maximum(toll, self._goal.floor))
+        if self._goal.tol:
+            self.now = float(sizes.max())
+            return True
+        ratios, least = (sizes / self.now)[choices >= 0], least_scale(sizes, choices)
+        if (ratios.min() > 0.1 and ratios.max() < 1e3) or self._idle_stages > 3:
+            return True
+        self.are_known = bool((sizes > 1e3 * toll)[choices >= 0].all())
+        self._idle_stages += not 10 * least < self._least
+        self.now = least if sizes.max() < 300 * least else sizes
+        self._least = min(least, self._least)
+        return False
+
+
 def optimise_with_tolls(
     problem: Problem, graph: Graph, goal: Goal, values: Floats, choices: Ints
 ) -> Answer:
-    """Solve a stopping problem from rough values and a proper policy.
-
-    Each state's toll is a share of its unit. That is at first the largest scale, and by default it
-    falls to the state's own, as fast as the values under the toll reveal that.
-    """
+    """Solve a stopping problem from rough values and a proper policy."""
     model, counting = StoredOperator(problem), problem.paying(np.ones(len(problem.rows.rewards)))
     search = Search(model, goal)
     steps = search.evaluate(StoredOperator(counting), np.zeros(graph.n), choices, 0.3).max()
     # A toll that ate up the values would pose a different problem, and perhaps a harder one.
     share = max(min(FIRST_TOLL, 0.05 / max(steps, 1)), _LEAST_TOLL)
     best = Answer(values, choices, np.where(graph.terminal, 0, np.inf))
-    ceiling, lowest = np.full((2, graph.n), np.inf)
-    units: Slack = np.inf
-    stages = 4
-    while 0 < (scale := float((sizes := model.sizes(values, choices)).max())) < np.inf:
-        units = units if isinstance(units, np.ndarray) else scale
+    ceiling, units = np.full(graph.n, np.inf), _Units(model, goal, values, choices)
+    while 0 < (scale := float(np.max(units.now))) < np.inf:
         enough = max(NEGLIGIBLE_TOLL * goal.target(scale) / scale, _LEAST_TOLL)
-        values, choices = _tolled(problem, search, values, choices, toll := share * units)
-        sizes = np.maximum(model.sizes(values, choices), np.maximum(toll, goal.floor))
-        # A stage reveals some five orders of magnitude. One that reveals none is soon the last.
-        is_lower = (10 * sizes < np.minimum(units, lowest))[~graph.terminal].any()
-        is_higher = (sizes > 100 * units)[~graph.terminal].any()
-        if (is_lower or is_higher) and stages > 0 and not (goal.tol or goal.exhausted()):
-            has_fallen = 10 * least_scale(sizes, choices) < least_scale(lowest, choices)
-            units, lowest, stages = sizes, np.minimum(lowest, sizes), stages - (not has_fallen)
+        values, choices = _tolled(problem, search, values, choices, toll := share * units.now)
+        is_settled = units.revise(values, choices, toll)
+        if not (is_settled or goal.exhausted()):
+            share = max(share * (1e-4 if units.are_known else 1), min(enough, share))
             continue
         if share > 2 * enough and not goal.exhausted():
             share = max(share * 1e-4, enough)
             continue
         floor = values - Enclosure(problem, values, search).below(choices, toll / 4)
-        before = (best.errors / units).max()
+        before = (best.errors / toll).max()
         for flat in FLATS:
             tolled = Answer(values, choices, values)
             ceiling = np.fmin(ceiling, _ceiling(problem, graph, search, tolled, toll, flat * toll))
             found = between(floor, ceiling, choices)
-            if (found.errors / units).max() < (best.errors / units).max():
+            if (found.errors / toll).max() < (best.errors / toll).max():
                 best = judged(model, goal, found)
             # Merging steeper slopes would cost about as much as is left to gain.
             if best.is_met or goal.exhausted() or (best.errors < 10 * flat * toll).all():
                 break
-        is_stuck = not (best.errors / units).max() < before or share <= _LEAST_TOLL
+        is_stuck = not (best.errors / toll).max() < before or share <= _LEAST_TOLL
         if best.is_met or goal.exhausted() or is_stuck:
             break
         share = max(share / 30, _LEAST_TOLL)
