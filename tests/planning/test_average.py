@@ -128,3 +128,14 @@ def test_a_limit_on_iterations_gives_a_true_partial_result():
     with pytest.raises(mk.ConvergenceError) as error:
         mk.solve_average(mk.problems.access_control(), max_iterations=1)
     assert abs(error.value.partial.gains[0] - 2.7476419506) <= error.value.partial.error_bound
+
+
+def test_rounding_in_a_slow_part_does_not_add_up_in_the_biases():
+    """State 1 takes 10¹² steps to leave, and then pays −2."""
+    rows = [(0, "a", 2, 1, -2), (1, "a", 2, 1e-12, -2), (1, "a", 1, 1 - 1e-12, 0)]
+    rows += [(2, "a", 4, 1, 0), (2, "b", 0, 1, 0), (2, "b", 3, 1e-25, -2)]
+    rows += [(3, "a", 2, 1, 0), (3, "c", 1, 1, -1)]
+    rows += [(4, "a", 4, 1, 0)]
+    solution = mk.solve_average(mk.MDP.from_rows(rows, discount=1))
+    assert [solution.bias(s) for s in range(5)] == pytest.approx([-2, -2, 0, 0, 0], abs=1e-9)
+    assert solution.bias_error_bound < 1e-9

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.goal import Goal
@@ -25,17 +25,24 @@ def scattered(values: np.ndarray, places: Ints, size: int, fill: float) -> np.nd
     return whole
 
 
-def _resting_is_best(
-    problem: Problem, graph: Graph, leaders: Ints, goal: Goal, doubtful: Flags
-) -> Flags:
-    """Return the `doubtful` components in which a policy can rest, and every other loop loses."""
-    pairs = graph.pairs_of(doubtful)
-    endless = graph.endless(pairs & problem.free_pairs())
-    parts = Components(leaders, pairs, doubtful)
-    if not endless.any():
-        return doubtful & False
+def _with_resting(problem: Problem, graph: Graph, leaders: Ints, goal: Goal, gains: Gains) -> Gains:
+    """Give a gain of exactly 0 to the components where a policy can rest, and other loops lose.
+
+    They need no h, whose rounding could add up over many steps. Their other deltas become NaN.
+    """
+    doubtful = (gains.lower <= 0) & (gains.upper >= 0) & (gains.lower < gains.upper)
+    if not doubtful.any():
+        return gains
+    parts = Components(leaders, pairs := graph.pairs_of(doubtful), doubtful)
+    if not (endless := graph.endless(pairs & problem.free_pairs())).any():
+        return gains
     loops = find_loops(problem, graph, pairs, endless, np.empty(graph.n, np.int64), goal)
-    return parts.containing(graph.states_with(endless)) & ~parts.containing(np.any(loops, axis=0))
+    rests = parts.containing(graph.states_with(endless)) & ~parts.containing(np.any(loops, axis=0))
+    lower, upper, h = np.where(rests, 0, [gains.lower, gains.upper, gains.relative_values])
+    deltas, etas = np.where(
+        graph.pairs_of(rests), np.where(endless, 0, np.nan), [gains.deltas, gains.etas]
+    )
+    return gains._replace(lower=lower, upper=upper, relative_values=h, deltas=deltas, etas=etas)
 
 
 def gains_within(
@@ -55,15 +62,14 @@ def gains_within(
         return allowed(gains) * (part.graph.n > tuning.EXACT_STATES)
 
     found = best_gains(problem, part.graph, leaders, goal, wanted)
+    if not goal.exhausted():
+        found = _with_resting(problem, part.graph, leaders, goal, found)
     wide = found.upper - found.lower > 2 * allowed(found)
     if insist and wide.any() and not goal.exhausted():
-        doubtful = wide & (found.lower <= 0) & (found.upper >= 0)
-        resting = _resting_is_best(problem, part.graph, leaders, goal, doubtful)
-        found = found._replace(upper=np.where(resting, 0, found.upper))
         # Where rewards cancel, bounds at their rounding level are as good as any.
         sizes = np.full(part.graph.n, np.inf)
         np.minimum.at(sizes, leaders, problem.reward_sizes()[found.choices])
-        wide &= ~resting & (found.upper - found.lower > goal.target(sizes[leaders]) / 2)
+        wide &= found.upper - found.lower > goal.target(sizes[leaders]) / 2
         if wide.any():
             found = narrowed(problem, part.graph, leaders, goal, found, wide)
     at_states = partial(scattered, places=part.members, size=graph.n)

@@ -109,7 +109,9 @@ class _Average:
         if is_strict and own.is_shaped.any():
             tight &= ~graph.pairs_of(own.is_shaped)
             tight[own.choices[own.is_shaped & staying]] = True
-        h = np.where(self.parts.inside, own.relative_values, problem.final_values)
+        # Where staying is surely worse no h is needed, and its rounding could add up.
+        is_left = gains - 4 * self.best.errors - own.upper > 8 * gap
+        h = np.where(self.parts.inside & ~is_left, own.relative_values, problem.final_values)
 
         part = keep_only(problem, graph, staying, tight)
         found = end_components(part.graph, part.graph.all_pairs())
@@ -124,12 +126,16 @@ class _Average:
         leaders, stays, is_best = np.arange(graph.n), ~np.isnan(offsets), True
         leaders[part.members] = part.members[found.leaders]
 
-        if self.one_gain and _is_single(found):
+        if self.one_gain and _is_single(found) and not np.isnan(sure).any():
             biases = h + offsets[members[0]]
         else:
             losses = np.minimum(sure - graph.per_pair(gains), -(2.0**-900))
             others = residuals(problem, h)[0] - graph.per_pair(gains)
-            shaped = problem.paying(np.where(tight, 0, np.where(self.parts.inner, losses, others)))
+            shaped = problem.paying(
+                np.where(
+                    tight, 0, np.where(np.isnan(sure) | graph.pairs_of(is_left), others, losses)
+                )
+            )
             loops = Components(leaders, scattered(found.inner, part.origins, len(tight), 0), stays)
             with self.goal.aiming_at(floor=least):
                 total = _best_stop(
@@ -175,7 +181,8 @@ class _Average:
     def answer(self, is_strict: bool) -> tuple[Answer, Biased]:
         """Return the gains with a bound that also covers how far the policy falls short of them."""
         found, gains, goal = self.best_bias(is_strict), self.best.values, self.goal
-        if self.own.is_shaped.any():
+        # Without finite biases, nothing is known of where the policy stays.
+        if self.own.is_shaped.any() or not np.isfinite(found.biases).all():
             cycles = Renewal(with_pairs(self.problem, found.choices[found.choices >= 0]), goal)
             earned = cycles.means(cycles.rewards)
             found = found._replace(biases=cycles.biases(earned).values)
