@@ -1,18 +1,11 @@
 """Telling the caller what to do with an argument of the wrong kind."""
 
 import os
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
-
-
-@runtime_checkable
-class Storable(Protocol):
-    """A model whose transitions are known, though it does not hold them."""
-
-    def stored(self) -> MDP:
-        """Return the same model with its transitions in memory."""
+from mdpkit.models.unstored import UnstoredMDP
 
 
 def way_to_a_model(given: Any) -> str:
@@ -23,7 +16,7 @@ def way_to_a_model(given: Any) -> str:
         return " Read a file with load(path), or take a built-in problem from mdpkit.problems."
     if isinstance(given, MDP):
         return " For an MDP, use solve, or hide its state with POMDP.from_mdp(mdp, observe)."
-    if isinstance(given, Storable):
+    if isinstance(given, UnstoredMDP):
         return " Use model.stored()."
     if "POMDP" in kinds:
         return " Use solve_pomdp, or pomdp.mdp for the same problem with the state in view."
@@ -52,6 +45,6 @@ def check_stored(mdp: Any) -> None:
 
 
 def check_known(mdp: Any) -> None:
-    """Raise unless `mdp` is an MDP, stored or computed."""
-    if not isinstance(mdp, MDP | Storable):
+    """Raise unless `mdp` is an MDP, stored or not."""
+    if not isinstance(mdp, MDP | UnstoredMDP):
         raise wrong_model(mdp)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Ints, frozen, make_rows
+from mdpkit.models.unstored import Model
 
 
-def neighbourhood(mdp: MDP | ComputedMDP, index: int) -> tuple[MDP, Ints]:
+def neighbourhood(mdp: Model, index: int) -> tuple[MDP, Ints]:
     """Return a model whose state 0 has a state's actions, and the state that each stands for.
 
     Every outcome leads to a terminal state of its own.

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mdpkit.models.mdp import MDP
+from mdpkit.models.product_labels import columns_of
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.planning.goal import Route
+from mdpkit.planning.marginals import ByVariable
 from mdpkit.planning.objectives.average.solve import AverageEvaluation
 from mdpkit.planning.solutions import Evaluation
 from mdpkit.results.data import keys
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Distribution(Tabular, Mapping[Any, float]):
+class Distribution(ByVariable, Tabular, Mapping[Any, float]):
     """A probability for each of some states, read like a dictionary.
 
     Attributes
@@ -67,14 +69,14 @@ class Distribution(Tabular, Mapping[Any, float]):
         """Return a data frame with a row per state: its label and probability."""
         import pandas
 
-        states = self.mdp.states.take(np.flatnonzero(self.listed))
-        return pandas.DataFrame({"state": states, "probability": self.probabilities[self.listed]})
+        states = columns_of(self.mdp.states, np.flatnonzero(self.listed))
+        return pandas.DataFrame(states | {"probability": self.probabilities[self.listed]})
 
     def to_dict(self) -> dict[str, Any]:
         """Return the distribution as plain data, with states as text."""
         chances = zip(keys(self.mdp.states), self.probabilities.tolist(), self.listed, strict=True)
         listed = {name: chance for name, chance, is_listed in chances if is_listed}
-        return {"probabilities": listed, "error_bound": self.error_bound}
+        return {"probabilities": listed, "error_bound": self.error_bound, **self._by_variable()}
 
     def headline(self) -> str:
         return f"{self.title} (within {rounded_up(self.error_bound)})"
@@ -89,7 +91,8 @@ class Distribution(Tabular, Mapping[Any, float]):
 
     def notes(self) -> list[str]:
         missing, error = 1 - self.probabilities.sum(), self.errors.sum() + len(self) * EPSILON
-        return [f"Never ends: {number_text(missing, error, 5)}"] * bool(missing > 2 * error + 1e-12)
+        never = [f"Never ends: {number_text(missing, error, 5)}"]
+        return never * bool(missing > 2 * error + 1e-12) + self._variable_notes()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,11 +6,11 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import start_distribution
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Flags, Floats, frozen
+from mdpkit.models.unstored import Model
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.under_policy import under_policy
@@ -34,13 +34,13 @@ def _until_the_end(mdp: Any, policy: Any) -> tuple[Problem, Flags]:
     """Return a policy's chain and its endings, which include states where nothing more happens."""
     chain = under_policy(policy)._replace(discount=1.0)
     stored = mdp if isinstance(mdp, MDP) else mdp.if_small
-    resting = resting_states(stored) if stored else _resting_in_computed(mdp, chain)
+    resting = resting_states(stored) if stored else _resting_in_unstored(mdp, chain)
     if resting.any():
         chain = with_pairs(chain, np.flatnonzero(~resting[chain.rows.pair_states()]))
     return chain, mdp.is_terminal | resting
 
 
-def _resting_in_computed(mdp: Any, chain: Problem) -> Flags:
+def _resting_in_unstored(mdp: Any, chain: Problem) -> Flags:
     """Look at all the actions of only those states that the policy never leaves."""
     rows, resting = chain.rows, np.zeros(len(mdp.states), bool)
     states = rows.pair_states()
@@ -70,7 +70,7 @@ def _distribution(
 
 
 def ending_chances(
-    mdp: MDP | ComputedMDP, policy: Any, start: Any = None, *, tol: float | None = None
+    mdp: Model, policy: Any, start: Any = None, *, tol: float | None = None
 ) -> Distribution:
     """Find the chance that a policy ends in each terminal state.
 
@@ -80,7 +80,7 @@ def ending_chances(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
     start : state, mapping or array, optional
         By default the model's start, or else a uniformly random state that is not terminal.
@@ -97,7 +97,7 @@ def ending_chances(
 
 
 def long_run_distribution(
-    mdp: MDP | ComputedMDP, policy: Any, start: Any = None, *, tol: float | None = None
+    mdp: Model, policy: Any, start: Any = None, *, tol: float | None = None
 ) -> Distribution:
     """Find the share of time that a policy spends in each state in the long run.
 
@@ -119,14 +119,14 @@ def long_run_distribution(
     return _distribution(mdp, policy, start, tol, "long_run")
 
 
-def expected_steps(mdp: MDP | ComputedMDP, policy: Any, *, tol: float | None = None) -> Steps:
+def expected_steps(mdp: Model, policy: Any, *, tol: float | None = None) -> Steps:
     """Find how many steps a policy takes to end from each state: inf if it may never.
 
     Solves n(s) = 1 + Σ_t p(t | s) n(t). The discount plays no part.
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
     tol : float, optional
         As for `solve`.
@@ -160,7 +160,7 @@ def _endless_loss(mdp: Any, policy: Any) -> tuple[Floats, Floats]:
 
 
 def policy_loss(
-    mdp: MDP | ComputedMDP, policy: Any, *, average: bool = False, tol: float | None = None
+    mdp: Model, policy: Any, *, average: bool = False, tol: float | None = None
 ) -> Loss:
     """Find how far a policy falls short of the optimum in each state: V*(s) − V^π(s).
 
@@ -169,7 +169,7 @@ def policy_loss(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
     average : bool
         Compare the rewards per step in the long run.

@@ -12,6 +12,7 @@ from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.product_labels import ProductLabels, by_variable, columns_of
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 _LARGE = 20_000_000
 
 
-def _has_dead_ends(mdp: Any) -> bool:
-    return isinstance(mdp, MDP) and bool(mdp.is_dead_end.any())
+def _dead_ends(mdp: Any) -> Ints:
+    return np.flatnonzero(mdp.is_dead_end) if isinstance(mdp, MDP) else mdp.known_dead_ends
 
 
 def notes_on_reading(mdp: Any) -> list[str]:
@@ -39,15 +40,15 @@ def notes_on_reading(mdp: Any) -> list[str]:
     notes = []
     if len(mdp.states) > SHOWN and (terminal := mdp.terminal_states):
         notes.append(f"Terminal states: {name_some(terminal)}")
-    if _has_dead_ends(mdp):
-        dead_ends = mdp.states.take(np.flatnonzero(mdp.is_dead_end)).tolist()
+    if len(found := _dead_ends(mdp)):
+        dead_ends = mdp.states.take(found).tolist()
         notes.append(f"Dead ends, where no action is available: {name_some(dead_ends)}")
     if unused := getattr(mdp, "unused_columns", ()):
         notes.append(f"Columns that were not used: {name_some(unused)}")
     if rescaled := getattr(mdp, "rescalings", ()):
         more = ", and others (check lists them)" * (len(rescaled) > 1)
         notes.append(f"Probabilities were rescaled to sum to 1: {rescaled[0]}{more}")
-    return notes
+    return [*notes, *getattr(mdp, "assumptions", ())]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,14 +112,17 @@ class Evaluation(Tabular):
         """The states where the process ends."""
         return self.mdp.terminal_states
 
+    @by_variable
     def value(self, state: Hashable) -> float:
         """Return the value of a state."""
         return float(self.values[self.mdp.states.index(state)])
 
+    @by_variable
     def action(self, state: Hashable) -> Any:
         """Return the policy's (most likely) action in a state, or None in a terminal one."""
         return self.policy.action(state)
 
+    @by_variable
     def q(self, state: Hashable) -> dict[Any, float]:
         """Return Q(s, a) = r(s, a) + γ Σ p(t | s, a) v(t) for each action of a state."""
         near, pairs = self._around(state)
@@ -164,18 +168,21 @@ class Evaluation(Tabular):
         return chosen_actions(self.mdp, self.policy.choices[: len(states)])
 
     def to_frame(self) -> "pandas.DataFrame":
-        """Return a data frame with a row per state: its label, value and action."""
+        """Return a data frame with a row per state: its label, value and action.
+
+        A factored model's states and actions have a column for each variable.
+        """
         import pandas
 
-        states = range(len(self.values))
-        actions = self._actions(states)
-        return pandas.DataFrame(
-            {
-                "state": self.mdp.states.take(np.arange(len(states))),
-                "value": self.values,
-                "action": pandas.Series(actions, dtype=object if None in actions else None),
-            }
-        )
+        mdp, choices, n = self.mdp, self.policy.choices, len(self.values)
+        columns = columns_of(mdp.states, np.arange(n)) | {"value": self.values}
+        if isinstance(labels := mdp.action_labels, ProductLabels) and self.policy.is_deterministic:
+            codes = np.full(n, -1)
+            codes[choices >= 0] = mdp.pair_actions[choices[choices >= 0]]
+            return pandas.DataFrame(columns | labels.columns(codes))
+        actions = self._actions(range(n))
+        columns["action"] = pandas.Series(actions, dtype=object if None in actions else None)
+        return pandas.DataFrame(columns)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain data, with states as text. ``--json`` prints this."""
@@ -228,7 +235,7 @@ class Evaluation(Tabular):
             self._sums_rewards
             and mdp.discount == 1
             and np.isinf(self.values).any()
-            and not _has_dead_ends(mdp)
+            and not len(_dead_ends(mdp))
         ):
             notes.append(
                 "A value is infinite where the target may be missed."
@@ -270,6 +277,7 @@ class Solution(Evaluation):
         optimal[self.policy.choices[counts > 0]] = True
         return frozen(optimal, bool)
 
+    @by_variable
     def optimal_actions(self, state: Hashable) -> list[Any]:
         """Return every action that cannot be told from the best at the accuracy reached."""
         near, pairs = self._around(state)

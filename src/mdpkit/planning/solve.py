@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.planning.bellman.computed import as_computed
+from mdpkit.models.unstored import Model, UnstoredMDP
+from mdpkit.planning.bellman.kinds import following, from_stored, unstored_operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.under_policy import under_policy
@@ -14,7 +14,8 @@ from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.large.checkpoints import Checkpoint
 from mdpkit.planning.large.digests import digest_of
-from mdpkit.planning.large.sweeping import evaluate_by_sweeps, solve_by_sweeps
+from mdpkit.planning.large.sweeping import solve_by_sweeps
+from mdpkit.planning.large.unstored import check_room, optimise_unstored
 from mdpkit.planning.objectives.sums import optimise_sum
 from mdpkit.planning.refusals import checked
 from mdpkit.planning.solutions import Evaluation, Solution
@@ -22,19 +23,33 @@ from mdpkit.runtime.files import PathLike
 from mdpkit.runtime.ranks import Ranks
 
 
+def _stored(mdp: MDP, goal: Goal, initial: Any, checkpoint: Checkpoint | None) -> Answer:
+    problem, values = Problem.of(mdp), None if initial is None else given_values(mdp, initial)
+    if not checkpoint:
+        return optimise_sum(mdp, problem, goal, values)
+    saved, goal.keep = checkpoint.open(mdp, digest_of(StoredOperator(problem))), checkpoint.offer
+    answer = optimise_sum(mdp, problem, goal, values if saved is None else saved)
+    checkpoint.write(answer.values)
+    return answer
+
+
+def _unstored(mdp: UnstoredMDP, goal: Goal, initial: Any, checkpoint: Checkpoint | None) -> Answer:
+    """Sweep, unless a stored copy is quicker, or is needed for its graph or its finer bounds."""
+    stored = mdp.last_resort if mdp.discount == 1 else None if checkpoint else mdp.if_small
+    if stored is None:
+        check_room(mdp)
+        answer = optimise_unstored(mdp, unstored_operator(mdp), goal, initial, checkpoint)
+        if answer.is_met or goal.exhausted() or (stored := mdp.last_resort) is None:
+            return answer
+        initial = checkpoint = goal.keep = None
+    return from_stored(mdp, stored, _stored(stored, goal, initial, checkpoint))
+
+
 def _answer(mdp: Any, goal: Goal, initial: Any, comm: Any, checkpoint: Checkpoint | None) -> Answer:
     """Solve in whichever way the model is held."""
-    if comm is None and isinstance(mdp, MDP):
-        problem, values = Problem.of(mdp), None if initial is None else given_values(mdp, initial)
-        if not checkpoint:
-            return optimise_sum(mdp, problem, goal, values)
-        saved, goal.keep = (
-            checkpoint.open(mdp, digest_of(StoredOperator(problem))),
-            checkpoint.offer,
-        )
-        answer = optimise_sum(mdp, problem, goal, values if saved is None else saved)
-        checkpoint.write(answer.values)
-        return answer
+    if comm is None:
+        check_known(mdp)
+        return (_stored if isinstance(mdp, MDP) else _unstored)(mdp, goal, initial, checkpoint)
     with (ranks := Ranks(comm)).together():
         check_known(mdp)
         sizes = {"states": len(mdp.states), "actions": len(mdp.action_labels)}
@@ -42,17 +57,11 @@ def _answer(mdp: Any, goal: Goal, initial: Any, comm: Any, checkpoint: Checkpoin
         given = {"checkpoint": checkpoint is not None, "initial": initial is not None}
         limits = {name: getattr(goal, name) for name in ("tol", "time_limit", "max_iterations")}
         ranks.agree(given | limits, "settings")
-        if comm is None and not checkpoint and (small := mdp.if_small):
-            return as_computed(mdp, small, _answer(small, goal, initial, None, None))
-        answer = solve_by_sweeps(mdp, goal, initial, ranks, checkpoint)
-    if comm is None and not (answer.is_met or goal.exhausted()) and mdp.if_small:
-        # The stored copy has a finer certificate, and more digits.
-        return _answer(mdp, goal, None, None, None)
-    return answer
+        return solve_by_sweeps(mdp, goal, initial, ranks, checkpoint)
 
 
 def solve(
-    mdp: MDP | ComputedMDP,
+    mdp: Model,
     *,
     tol: float | None = None,
     initial: Any = None,
@@ -69,7 +78,7 @@ def solve(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     tol : float, optional
         The absolute error bound to reach. By default each state's error is at most 1e-8 of its own
         scale: what the policy collects from there when every reward counts by its size.
@@ -110,7 +119,7 @@ def solve(
 
 
 def evaluate(
-    mdp: MDP | ComputedMDP,
+    mdp: Model,
     policy: Any,
     *,
     tol: float | None = None,
@@ -123,7 +132,7 @@ def evaluate(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
         Anything that `Policy` accepts.
     tol, initial, time_limit
@@ -136,9 +145,13 @@ def evaluate(
     8.0
     """
     goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)  # type: ignore[arg-type]
-    if isinstance(mdp, MDP) or mdp.discount == 1 or mdp.if_small:
+    answer = None
+    if isinstance(mdp, UnstoredMDP) and mdp.discount < 1 and not mdp.if_small:
+        check_room(mdp)
+        answer = optimise_unstored(mdp, following(policy), goal, initial)
+        if not (answer.is_met or goal.exhausted()) and mdp.last_resort:
+            answer = None
+    if answer is None:
         values = None if initial is None else given_values(mdp, initial)
         answer = optimise_sum(mdp, under_policy(policy), goal, values)
-    else:
-        answer = evaluate_by_sweeps(policy, goal, initial)
     return checked(Evaluation.of(mdp, answer, goal, policy), answer, goal)

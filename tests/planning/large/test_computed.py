@@ -270,7 +270,7 @@ def queue(length, speed):
 def test_slow_mixing_needs_only_a_policys_rows(monkeypatch):
     as_if_huge(monkeypatch, block=2**14)
     twin = (model := mk.ComputedMDP(5000, 3, queue, discount=0.99999)).stored()
-    monkeypatch.delattr(mk.ComputedMDP, "_store")
+    monkeypatch.setattr(mk.ComputedMDP, "_store", None)
     vars(model)["if_small"] = None
     solution = mk.solve(model)
     assert_agree(solution, mk.solve(twin))

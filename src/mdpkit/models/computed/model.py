@@ -1,10 +1,9 @@
 """A model that is given by a function."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,16 +11,15 @@ from mdpkit.compiling.generators import fused, portable
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import (
     MOST_STATES,
-    Draft,
-    assemble,
     checked_discount,
     start_distribution,
 )
 from mdpkit.models.labels import Labels, counted_or_listed
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, make_rows, offsets
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, make_rows
 from mdpkit.models.settings import flag, whole
-from mdpkit.runtime import memory_budget, progress
+from mdpkit.models.unstored import Piece, UnstoredMDP
+from mdpkit.runtime import progress
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 if TYPE_CHECKING:
@@ -47,21 +45,7 @@ class Survey(NamedTuple):
     n_transitions: int
 
 
-@dataclass(frozen=True)
-class _PairActions:
-    """Stands in for an array with each pair's action."""
-
-    n_states: int
-    n_actions: int
-
-    def __len__(self) -> int:
-        return self.n_states * self.n_actions
-
-    def __getitem__(self, pairs: Any) -> Any:
-        return pairs % self.n_actions
-
-
-class ComputedMDP:
+class ComputedMDP(UnstoredMDP):
     """A model whose transitions are computed on the fly, so that memory grows only with the states.
 
     `solve`, `evaluate`, `solve_horizon`, `simulate`, `learn` and `save` accept it. Outcomes are
@@ -95,9 +79,6 @@ class ComputedMDP:
     ([0, 1], [(1, 0.25, -1.0), (0, 0.25, 2.0)])
     """
 
-    layout = time_limit = None
-    must_terminate = False
-
     def __init__(
         self,
         n_states: int,
@@ -119,7 +100,6 @@ class ComputedMDP:
         self.discount, self.minimize = checked_discount(discount), flag("minimize", minimize)
         self.normalize, self._start = flag("normalize", normalize), start
         self.start = start_distribution(self.states, start)
-        self.pair_actions = _PairActions(len(self.states), len(self.action_labels))
         self._idle: SimpleQueue[Block] = SimpleQueue()
         # A fault in the function itself should show here, not at the first solve.
         self.rows_of(0)
@@ -143,11 +123,6 @@ class ComputedMDP:
     def function(self) -> Callable[..., Any]:
         """The function that yields the outcomes."""
         return portable(self._outcomes)
-
-    @property
-    def sign(self) -> float:
-        """−1 for costs and +1 for rewards."""
-        return -1.0 if self.minimize else 1.0
 
     def dynamics(self, *arrays: Any) -> "Dynamics":
         """Return the model as compiled code sees it."""
@@ -212,89 +187,27 @@ class ComputedMDP:
         """For each state, whether it has no actions."""
         return self.survey.is_terminal
 
-    @property
-    def terminal_states(self) -> list[int]:
-        """The states where the process ends."""
-        return np.flatnonzero(self.is_terminal).tolist()
-
-    @property
+    @cached_property
     def final_values(self) -> Floats:
         """What ending in each state is worth: nothing."""
         return np.broadcast_to(0.0, len(self.states))
 
-    @property
-    def rows(self) -> NoReturn:
-        """A computed model has none, so whatever needs them raises a `ModelError` here."""
-        raise ModelError(
-            "This needs stored transitions, and the model computes its own on the fly. "
-            "Use model.stored(), or save it as .npz (mdpkit convert) and load that."
-        )
-
-    def pieces(self, states: range) -> Iterator[tuple[Rows, Ints, Floats]]:
-        """Yield copies of rows, of their pairs' numbers, and of the user's reward per outcome."""
+    def pieces(self, states: range) -> Iterator[Piece]:
         block = self.block()
         for rows in block.over(states, dead_ends=True):
             progress.report("computing the model", rows.first_state, len(self.states))
             yield _copied(block, rows)
 
-    def rows_of(self, index: int) -> tuple[Rows, Ints, Floats]:
-        """Return one state's piece; see `pieces`."""
+    def rows_of(self, index: int) -> Piece:
         return self.with_block(lambda block: _copied(block, block.fill(index, index + 1)))
-
-    def pairs(self, state: Hashable) -> list[int]:
-        """Return the numbers of a state's pairs: ``state * n_actions + action``."""
-        return self.rows_of(self.states.index(state))[1].tolist()
-
-    def action_of(self, pair: int) -> Any:
-        """Return the label of a pair's action."""
-        return self.action_labels[self.pair_actions[int(pair)]]
-
-    def actions(self, state: Hashable) -> list[Any]:
-        """Return the actions available in a state."""
-        return [self.action_of(pair) for pair in self.pairs(state)]
-
-    def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[int, float, float]]:
-        """Return the (next state, probability, reward) triples of an action."""
-        rows, pairs, rewards = self.rows_of(self.states.index(state))
-        if action not in (actions := [self.action_of(pair) for pair in pairs]):
-            raise ModelError(f"Action {action!r} is not available in state {state!r}.")
-        span = slice(*rows.first_outcome[actions.index(action) :][:2])
-        columns = rows.successors, rows.probabilities, rewards
-        return list(zip(*(column[span].tolist() for column in columns), strict=True))
-
-    def _store(self, most: float) -> MDP | None:
-        pieces, size = [], 0
-        for rows, pairs, rewards in self.pieces(range(len(self.states))):
-            if (size := size + len(rewards)) > most:
-                return None
-            counts = np.diff(rows.first_pair), np.diff(rows.first_outcome)
-            pieces.append((*counts, *rows[2:4], self.pair_actions[pairs], rewards))
-        n_pairs, n_outcomes, *outcomes, actions, rewards = map(
-            np.concatenate, zip(*pieces, strict=True)
-        )
-        pieces.clear()
-        successors, probabilities = outcomes
-        rows = make_rows(
-            offsets(n_pairs), offsets(n_outcomes), successors, probabilities, np.zeros(len(actions))
-        )
-        draft = Draft(self.states, self.action_labels, rows, actions, rewards)
-        options: Any = {"discount": self.discount, "minimize": self.minimize, "start": self.start}
-        return MDP(*assemble(draft, options))
 
     @cached_property
     def if_small(self) -> MDP | None:
         """The stored model, if that takes little memory."""
         return self._store(SMALL) if len(self.states) <= SMALL else None
 
-    def stored(self) -> MDP:
-        """Return the model as an `MDP`, which every method accepts, if that fits in memory."""
-        size = int(self.sampled_sizes(range(len(self.states)), 1024)[1].sum())
-        memory_budget.require(
-            44 * size + 32 * len(self.states),
-            f"Storing about {size:.2g} transitions",
-            "Solve the model as it is, or save it as .npz and load that with mmap=True.",
-        )
-        return self._store(np.inf)  # type: ignore[return-value]
+    def estimated_transitions(self) -> int:
+        return int(self.sampled_sizes(range(len(self.states)), 1024)[1].sum())
 
     def as_simulator(self) -> "Simulator":
         """Return the model as something to sample, as `learn` and `simulate` do."""
@@ -309,7 +222,7 @@ class ComputedMDP:
         )
 
 
-def _copied(block: "Block", rows: Rows) -> tuple[Rows, Ints, Floats]:
+def _copied(block: "Block", rows: Rows) -> Piece:
     arrays: Any = [array.copy() for array in rows[:5]]
     pairs, rewards = block.pairs[: len(rows.rewards)], block.outcome_rewards[: len(rows.successors)]
     return make_rows(*arrays)._replace(first_state=rows.first_state), pairs.copy(), rewards.copy()

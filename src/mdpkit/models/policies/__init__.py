@@ -1,6 +1,6 @@
 """Policies. `actors` reads whatever a user calls one; `Policy` holds one for a known model."""
 
-from mdpkit.models.policies.computed import ComputedPolicy
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.policies.unstored import UnstoredPolicy
 
-__all__ = ["ComputedPolicy", "Policy"]
+__all__ = ["Policy", "UnstoredPolicy"]

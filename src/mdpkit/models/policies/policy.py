@@ -67,7 +67,7 @@ class Policy(Mapping[Any, Any]):
     def __init__(self, mdp: MDP, rule: Any) -> None:
         if _kind_for(mdp) is not Policy:
             raise ModelError(
-                "Policy takes an MDP. For a computed model, use Policy.of(model, rule)."
+                "Policy takes an MDP. For a computed or factored one, use Policy.of(model, rule)."
             )
         vars(self).update(vars(Policy.of(mdp, rule)))
 
@@ -77,6 +77,8 @@ class Policy(Mapping[Any, Any]):
         kind = _kind_for(mdp)
         if rule is None:
             raise ModelError("There is no policy. Policy.uniform(mdp) acts at random.")
+        if (native := kind._native(mdp, rule)) is not None:
+            return native
         actor = actor_of(rule, mdp.states, mdp.action_labels)
         if isinstance(own := getattr(actor, "policy", actor), Policy):
             actor = own
@@ -108,6 +110,11 @@ class Policy(Mapping[Any, Any]):
     def _uniform(cls, mdp: Any) -> "Policy":
         counts = np.diff(mdp.rows.first_pair)
         return cls._holding(mdp, weights=frozen(1 / np.repeat(counts, counts), float))
+
+    @classmethod
+    def _native(cls, mdp: Any, rule: Any) -> "Policy | None":
+        """Read a rule that has a form which only this kind of model knows."""
+        return None
 
     @classmethod
     def _read(cls, mdp: Any, actor: Actor) -> "Policy":

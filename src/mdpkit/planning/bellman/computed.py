@@ -8,19 +8,17 @@ import numpy as np
 from mdpkit.compiling import kernel
 from mdpkit.models.computed.blocks import Block
 from mdpkit.models.computed.model import ComputedMDP
-from mdpkit.models.mdp import MDP
-from mdpkit.models.policies.computed import ComputedPolicy
-from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.operator import Change, Operator, Sweep, combined
+from mdpkit.models.policies.unstored import UnstoredPolicy
+from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.planning.bellman.checksum import digest
+from mdpkit.planning.bellman.operator import Change, Sweep, combined
 from mdpkit.planning.bellman.policies import joined, mixed, with_pairs
-from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.residuals import residuals
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.runtime import memory_budget
+from mdpkit.planning.bellman.unstored import UnstoredOperator
+from mdpkit.planning.goal import Goal
 from mdpkit.runtime.threads import parallel_map
-
-#: The memory for each transition of a policy: its rows, their reordered copy, and their factors.
-#: And for each state: mostly the vectors of the Krylov steps.
-_BYTES_PER_TRANSITION, _BYTES_PER_STATE = 80, 600
 
 
 @kernel
@@ -29,20 +27,13 @@ def _name_pairs(pairs: Ints, choices: Ints) -> None:
         choices[i] = pairs[choices[i]] if choices[i] >= 0 else -1
 
 
-def as_computed(mdp: ComputedMDP, small: MDP, answer: Answer) -> Answer:
-    """Turn an answer to a computed model's stored copy into one to the model itself."""
-    first_pairs = np.arange(len(mdp.states)) * len(mdp.action_labels)
-    actions = np.append(small.pair_actions, 0)[answer.choices]
-    return answer._replace(choices=np.where(answer.choices < 0, -1, first_pairs + actions))
-
-
-class ComputedOperator(Operator):
+class ComputedOperator(UnstoredOperator):
     """Sweeps some states of a computed model, by default all. Choices are the model's pairs."""
 
     def __init__(self, model: ComputedMDP, states: range | None = None) -> None:
         self.model, self.discount, self.final_values = model, model.discount, model.final_values
         self.shares = model.shares(range(len(model.states)) if states is None else states)
-        self._rounding, self._size = (0.0, 0.0), 0
+        self._rounding = 0.0, 0.0
 
     def each(self, work: Callable[[Block, Problem], Any], *selection: Any) -> list[Any]:
         """Apply `work` to block after block, on all cores; `selection` is as for `Block.over`."""
@@ -76,45 +67,56 @@ class ComputedOperator(Operator):
             return combined([])
         changes, roundings, sizes = zip(*parts, strict=True)
         self._rounding = tuple(map(max, zip(self._rounding, *roundings, strict=True)))  # type: ignore[assignment]
-        self._size = sum(sizes) if kind is Sweep.FOLLOW else self._size
+        self.policy_size = sum(sizes) if kind is Sweep.FOLLOW else self.policy_size
         return combined(changes)
 
     def rounding(self) -> tuple[float, float]:
         return self._rounding
 
     def rows_of_policy(self, choices: Ints) -> Problem:
-        """Return the problem in which each state has only its chosen row."""
-
         def copied(block: Block, part: Problem) -> Problem:
             part = self._rows_to_sweep(block, part)[0]
             return with_pairs(part, np.arange(len(part.rows.rewards)))
 
         return joined(self.each(copied, *self._selection(Sweep.FOLLOW, choices)))
 
-    def bytes_for(self, transitions: int | None = None) -> int:
-        """Return the memory for solving a chain; by default that of the policy last followed."""
-        size = self._size if transitions is None else transitions
-        return _BYTES_PER_TRANSITION * size + _BYTES_PER_STATE * len(self.final_values)
+    def near_best(
+        self, gains: Floats, biases: Floats, choices: Ints, tie: float
+    ) -> list[tuple[Problem, Ints]]:
+        def select(block: Block, part: Problem) -> tuple[Problem, Ints]:
+            rows, owners = part.rows, part.rows.pair_states()
+            pairs, counts = block.pairs[: len(owners)], np.diff(rows.first_pair)
 
-    def policy_rows(self, choices: Ints) -> tuple[Problem, Ints] | None:
-        if self.bytes_for() > memory_budget.available():
-            return None
-        problem = self.rows_of_policy(choices)
-        return problem, problem.first_pairs()
+            def is_near(scores: Floats) -> Flags:
+                best = np.maximum.reduceat(scores, rows.first_pair[:-1][counts > 0])
+                return scores >= np.repeat(best, counts[counts > 0]) - tie
+
+            keeps_gain = is_near(residuals(part.paying(np.zeros(len(pairs)), gains), gains)[0])
+            deltas = np.where(keeps_gain, residuals(part, biases)[0], -np.inf)
+            kept = np.flatnonzero(is_near(deltas) | (pairs == choices[owners]))
+            return with_pairs(part, kept), pairs[kept]
+
+        return self.each(select)
+
+    def checksum(self) -> int:
+        return sum(self.each(lambda _, part: digest(part.rows)))
+
+    def first_guess(self, values: Floats, goal: Goal) -> tuple[Floats, Ints]:
+        values, choices = super().first_guess(values, goal)
+        # This saves the model a pass of its own.
+        vars(self.model).setdefault("is_terminal", choices < 0)
+        return values, choices
 
 
 class PolicyOperator(ComputedOperator):
     """Sweeps the model in which each state's one action is to follow a policy."""
 
-    def __init__(self, policy: ComputedPolicy) -> None:
+    def __init__(self, policy: UnstoredPolicy) -> None:
         super().__init__(policy.mdp)
         self.policy = policy
 
-    def first_choices(self) -> Ints:
-        """Return choices to sweep with. If the policy mixes, they only tell which states act."""
-        if self.policy.is_deterministic:
-            return self.policy.choices.copy()
-        return np.where(self.model.is_terminal, -1, 0)
+    def first_guess(self, values: Floats, goal: Goal) -> tuple[Floats, Ints]:
+        return values, self.policy.first_choices()
 
     def _selection(self, kind: Sweep, choices: Ints) -> tuple[Any, ...]:
         return (choices, True) if self.policy.is_deterministic else ()

@@ -1,4 +1,4 @@
-"""The Markov chain that a policy makes of a stored or computed model."""
+"""The Markov chain that a policy makes of a model, stored or not."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.planning.bellman.computed import PolicyOperator
+from mdpkit.planning.bellman.kinds import following
 from mdpkit.planning.bellman.operator import Sweep
 from mdpkit.planning.bellman.policies import mixed, with_pairs
 from mdpkit.planning.bellman.problem import Problem
@@ -14,12 +14,13 @@ from mdpkit.runtime import memory_budget
 
 
 def _on_stored(policy: Any, small: MDP) -> Policy:
-    """Return a computed model's policy as one of its stored copy."""
-    pairs = small.rows.pair_states() * len(small.action_labels) + small.pair_actions
+    """Return a policy as one of its model's stored copy."""
+    pairs = policy.mdp.pairs_of(small)
     if not policy.is_deterministic:
         return Policy.from_weights(small, policy.weights_in(small.rows, pairs))
     if len(missing := np.setdiff1d(policy.choices[policy.choices >= 0], pairs)):
-        small.pair(int(missing[0]) // len(small.action_labels), policy.mdp.action_of(missing[0]))
+        state = small.states[int(missing[0]) // len(small.action_labels)]
+        small.pair(state, policy.mdp.action_of(missing[0]))
     rows = np.searchsorted(pairs, policy.choices)
     return Policy.from_choices(small, np.where(policy.choices < 0, -1, rows))
 
@@ -30,8 +31,8 @@ def under_policy(policy: Any) -> Problem:
     if not isinstance(mdp, MDP):
         if small := mdp.if_small:
             return under_policy(_on_stored(policy, small))
-        model = PolicyOperator(policy)
-        model.applied(Sweep.FOLLOW, np.zeros(len(mdp.states)), choices := model.first_choices())
+        model = following(policy)
+        model.applied(Sweep.FOLLOW, np.zeros(len(mdp.states)), choices := policy.first_choices())
         memory_budget.require(
             model.bytes_for(),
             f"Storing this policy's transitions in {len(mdp.states):,} states",

@@ -1,4 +1,4 @@
-"""Solving by an operator alone: computed models, and any model across MPI ranks."""
+"""Solving a stored or computed model across MPI ranks."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.bellman.action_elimination import operator_for
-from mdpkit.planning.bellman.computed import ComputedOperator, PolicyOperator
+from mdpkit.planning.bellman.computed import ComputedOperator
 from mdpkit.planning.bellman.distributed import DistributedOperator
 from mdpkit.planning.bellman.operator import Operator
 from mdpkit.planning.bellman.problem import Answer, Problem
@@ -26,13 +26,15 @@ from mdpkit.runtime.ranks import Ranks
 BYTES_PER_STATE = 42
 
 
-def _check_sweepable(mdp: MDP | ComputedMDP, ranks: Ranks) -> None:
+def _check_sweepable(mdp: Any) -> None:
+    if not isinstance(mdp, MDP | ComputedMDP):
+        raise ModelError(
+            f"MPI ranks cannot share a {type(mdp).__name__}. Solve it in one process, which uses "
+            "all cores, or share model.stored()."
+        )
     if mdp.discount == 1:
         raise ModelError(
             "Across MPI ranks the discount must be below 1. Find a total reward in one process."
-            if ranks.comm is not None
-            else "Sweeps of a computed model need a discount below 1. For a total reward, use "
-            "solve_horizon, or solve model.stored()."
         )
     memory_budget.require(
         BYTES_PER_STATE * len(mdp.states),
@@ -84,14 +86,13 @@ def solve_by_sweeps(
     mdp: Any, goal: Goal, initial: Any, ranks: Ranks, checkpoint: Checkpoint | None
 ) -> Answer:
     """Solve a model, of which this rank reads or computes only its own states."""
-    _check_sweepable(mdp, ranks)
+    _check_sweepable(mdp)
     n, (own, bounds, first_pair) = len(mdp.states), _own_part(mdp, ranks)
     if ranks.size > 1:
         ranks.agree(model_digest(mdp), "rewards and transitions, and so the same checksum")
     guess = _resumed(mdp, own, ranks, checkpoint) if checkpoint else None
     initial = initial if guess is None else None
-    is_whole = ranks.size == 1 and not isinstance(mdp, MDP)
-    model = own if is_whole else DistributedOperator(own, ranks, bounds, goal)
+    model = DistributedOperator(own, ranks, bounds, goal)
     choices, values = np.full(n, -1), np.empty(n)
     # This first backup also shows every rank which states are terminal.
     model.backup(np.array(mdp.final_values) if guess is None else guess, values, choices)
@@ -108,10 +109,3 @@ def solve_by_sweeps(
     np.add(answer.choices, first_pair, out=answer.choices, where=answer.choices >= 0)
     ranks.share(answer.choices, bounds, None)
     return answer
-
-
-def evaluate_by_sweeps(policy: Any, goal: Goal, initial: Any) -> Answer:
-    """Evaluate a policy of a computed model."""
-    _check_sweepable(policy.mdp, Ranks())
-    model = PolicyOperator(policy)
-    return _iterated(model, goal, given_values(policy.mdp, initial), model.first_choices())

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from mdpkit.compiling import kernel
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.action_elimination import operator_for
-from mdpkit.planning.bellman.computed import ComputedOperator
-from mdpkit.planning.bellman.operator import Operator, Sweep
-from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.models.unstored import UnstoredMDP
+from mdpkit.planning.bellman.kinds import first_pairs, operator_of
+from mdpkit.planning.bellman.operator import Sweep
 from mdpkit.planning.bellman.sweeps import NO_CEILINGS, backup
 from mdpkit.planning.objectives.dead_ends import has_dead_ends
 from mdpkit.planning.tuning import SMALL_SWEEP
@@ -53,20 +50,6 @@ def _many_steps(
         if step < len(rules):
             for state in range(len(choices)):
                 rules[step, state] = choices[state] - rows.first_pair[state]
-
-
-def first_pairs(mdp: MDP | ComputedMDP) -> Ints:
-    """Return the number of each state's first pair, and then the count of pairs."""
-    if isinstance(mdp, MDP):
-        return mdp.rows.first_pair
-    return np.arange(len(mdp.states) + 1) * len(mdp.action_labels)
-
-
-def operator_of(mdp: MDP | ComputedMDP, may_skip: bool = True) -> Operator:
-    """Return a model's Bellman operator. Ceilings on Q need values that are all finite."""
-    if not isinstance(mdp, MDP):
-        return ComputedOperator(mdp)
-    return (operator_for if may_skip else StoredOperator)(Problem.of(mdp))
 
 
 class Induction:
@@ -128,7 +111,7 @@ class Induction:
         if switched:
             np.copyto(now, mdp.final_values, where=mdp.is_terminal)
             size = max(size, float(np.abs(mdp.final_values).max()))
-        if self._has_dead_ends:
+        if self._has_dead_ends or (isinstance(mdp, UnstoredMDP) and len(mdp.known_dead_ends)):
             size = float(np.abs(now).max(initial=0, where=now != -np.inf))
         allowance, error = model.rounding()
         self.allowance = max(self.allowance, allowance)

@@ -10,19 +10,21 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import way_to_a_model, wrong_model
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.product_labels import by_variable
 from mdpkit.models.reordering import reordered
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.settings import whole
+from mdpkit.models.unstored import Model
+from mdpkit.planning.bellman.kinds import first_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.objectives.backward_induction import Induction, errors_by_state, first_pairs
+from mdpkit.planning.objectives.backward_induction import Induction, errors_by_state
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import Solution, notes_on_reading
 from mdpkit.results.data import by_state, policy_entries
@@ -114,24 +116,28 @@ class Plan(Solution):
         """Return the plan for the steps that are left after `step`, as a result of its own."""
         return self.schedule.plan(self._place(step)) if step else self
 
+    @by_variable
     def value(self, state: Hashable, step: int = 0) -> float:
         """Return what a state is worth after `step` steps, which may be the whole horizon."""
         values = self.schedule.values[self._place(step, beyond=True)]
         return self.mdp.sign * float(values[self.mdp.states.index(state)]) + 0.0
 
+    @by_variable
     def action(self, state: Hashable, step: int = 0) -> Any:
         """Return the action to take in a state after `step` steps, or None in a terminal one."""
         place = self._place(step)
         mdp = self.schedule.models(place) if step else self.mdp
-        pairs, rule = mdp.pairs(state), int(self.schedule.rules[place, mdp.states.index(state)])
-        if not pairs:
-            return None
-        return mdp.action_of(pairs[rule]) if isinstance(mdp, MDP) else mdp.action_labels[rule]
+        rule = int(self.schedule.rules[place, index := mdp.states.index(state)])
+        if isinstance(mdp, MDP):
+            return mdp.action_of(pairs[rule]) if (pairs := mdp.pairs(state)) else None
+        return None if mdp.is_terminal[index] else mdp.action_labels[rule]
 
+    @by_variable
     def q(self, state: Hashable, step: int = 0) -> dict[Any, float]:
         """Return the worth of each action of a state, if the plan is followed afterwards."""
         return Solution.q(self.at(step), state)
 
+    @by_variable
     def optimal_actions(self, state: Hashable, step: int = 0) -> list[Any]:
         """Return every action that cannot be told from the best after `step` steps."""
         return Solution.optimal_actions(self.at(step), state)
@@ -203,13 +209,13 @@ def _models(given: Any, horizon: int | None) -> tuple[Models, int]:
         if not given or horizon not in (None, len(given)):
             raise ModelError(f"There are {len(given)} models for {horizon or 'the'} steps.")
         given, horizon = tuple(given).__getitem__, len(given)
-    elif isinstance(given, MDP | ComputedMDP):
+    elif isinstance(given, Model):
         horizon = given.time_limit if horizon is None else horizon
     elif not callable(given):
         raise wrong_model(given, "an MDP, a list of them, or a function of the step")
     if horizon is None:
         raise ModelError("The horizon is missing. Pass the number of steps (--horizon N).")
-    models: Any = _Always(given) if isinstance(given, MDP | ComputedMDP) else given
+    models: Any = _Always(given) if isinstance(given, Model) else given
     return models, whole("horizon", horizon, 1, MOST_STEPS)
 
 
@@ -233,7 +239,7 @@ class _InOrder:
         mdp, last, (given, ordered) = self._models(step), self.last, self._latest
         if mdp is given is not None:
             return ordered
-        if not isinstance(mdp, MDP | ComputedMDP):
+        if not isinstance(mdp, Model):
             name = type(mdp).__name__
             raise ModelError(
                 f"The model of step {step} is a {name}, not an MDP.{way_to_a_model(mdp)}"
@@ -270,7 +276,7 @@ def _final_values(mdp: MDP, final: Any) -> Floats:
 
 
 def solve_horizon(
-    mdp: MDP | ComputedMDP | Sequence[MDP] | Models,
+    mdp: Model | Sequence[MDP] | Models,
     horizon: int | None = None,
     *,
     final: Any = None,
@@ -284,7 +290,7 @@ def solve_horizon(
 
     Parameters
     ----------
-    mdp : MDP, ComputedMDP, list of MDPs, or function of the step
+    mdp : MDP, ComputedMDP, FactoredMDP, list of MDPs, or function of the step
         The model, or one for each step. They must have the same states; arrays follow the order of
         the last step's.
     horizon : int, optional

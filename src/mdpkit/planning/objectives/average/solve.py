@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from mdpkit.errors import ConvergenceError, PrecisionError
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
-from mdpkit.planning.bellman.computed import as_computed
+from mdpkit.models.unstored import Model
+from mdpkit.planning.bellman.kinds import from_stored
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.under_policy import under_policy
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.objectives.average.computed import optimise_computed_average
 from mdpkit.planning.objectives.average.multichain import optimise_average
+from mdpkit.planning.objectives.average.unstored import optimise_unstored_average
 from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
 from mdpkit.planning.objectives.loops.renewal import Renewal
 from mdpkit.planning.refusals import checked
@@ -70,10 +71,12 @@ class AverageEvaluation(Evaluation):
         """The reward, or cost, per step in the long run from each state."""
         return self.values
 
+    @by_variable
     def gain(self, state: Hashable) -> float:
         """Return the reward, or cost, per step in the long run from a state."""
         return self.value(state)
 
+    @by_variable
     def bias(self, state: Hashable) -> float:
         """Return the total by which the rewards from a state exceed the gain."""
         return float(self.biases[self.mdp.states.index(state)])
@@ -88,7 +91,7 @@ class AverageEvaluation(Evaluation):
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per state: its label, gain, bias and action."""
         frame = super().to_frame().rename(columns={"value": "gain"})
-        frame.insert(2, "bias", self.biases)
+        frame.insert(frame.columns.get_loc("gain") + 1, "bias", self.biases)
         return frame
 
     def to_dict(self) -> dict[str, Any]:
@@ -159,7 +162,7 @@ def _result(
 
 
 def solve_average(
-    mdp: MDP | ComputedMDP,
+    mdp: Model,
     *,
     tol: float | None = None,
     time_limit: float | None = None,
@@ -174,7 +177,7 @@ def solve_average(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     tol, time_limit, max_iterations
         As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
 
@@ -189,17 +192,17 @@ def solve_average(
     goal = Goal(tol, time_limit, max_iterations)
     found = None
     if not isinstance(mdp, MDP) and not mdp.if_small:
-        found = optimise_computed_average(mdp, goal)
+        found = optimise_unstored_average(mdp, goal)
     if found is None:
         stored = mdp if isinstance(mdp, MDP) else mdp.if_small or mdp.stored()
         found = optimise_average(Problem.of(stored), goal)
         if not isinstance(mdp, MDP):
-            found = as_computed(mdp, stored, found[0]), *found[1:]
+            found = from_stored(mdp, stored, found[0]), *found[1:]
     return _result(AverageSolution, mdp, found, goal)
 
 
 def evaluate_average(
-    mdp: MDP | ComputedMDP,
+    mdp: Model,
     policy: Any,
     *,
     tol: float | None = None,
@@ -209,7 +212,7 @@ def evaluate_average(
 
     Parameters
     ----------
-    mdp : MDP or ComputedMDP
+    mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
     tol, time_limit
         As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.

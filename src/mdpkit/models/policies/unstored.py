@@ -1,4 +1,4 @@
-"""Policies for computed models, which hold nothing per pair unless the caller gives that."""
+"""Policies for models that are not stored. They hold nothing per pair unless that is given."""
 
 from collections.abc import Hashable
 from functools import cached_property
@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.policies.actors import (
     Actor,
     Function,
@@ -19,10 +18,11 @@ from mdpkit.models.policies.actors import (
 )
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints, Rows, frozen
+from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime import memory_budget
 
 
-class ComputedPolicy(Policy, model=ComputedMDP):
+class UnstoredPolicy(Policy, model=UnstoredMDP):
     """One pair for each state, a `matrix` of π(a | s), or with neither the uniform policy."""
 
     mdp: Any
@@ -33,8 +33,13 @@ class ComputedPolicy(Policy, model=ComputedMDP):
         return cls._mixing(mdp, None)
 
     @classmethod
-    def _mixing(cls, mdp: ComputedMDP, matrix: Floats | None) -> Policy:
+    def _mixing(cls, mdp: UnstoredMDP, matrix: Floats | None) -> Policy:
         return cls._holding(cast(Any, mdp), matrix=matrix, is_deterministic=False)
+
+    @classmethod
+    def _native(cls, mdp: Any, rule: Any) -> Policy | None:
+        positions = mdp.positions_for(rule)
+        return None if positions is None else _from_positions(mdp, positions)
 
     @classmethod
     def _read(cls, mdp: Any, actor: Actor) -> Policy:
@@ -56,9 +61,9 @@ class ComputedPolicy(Policy, model=ComputedMDP):
 
     @cached_property
     def choices(self) -> Ints:
-        choices, block = np.full(len(self.mdp.states), -1), self.mdp.block()
-        for rows in block.over(range(len(choices))):
-            states, pairs = rows.pair_states(), block.pairs[: len(rows.rewards)]
+        choices = np.full(len(self.mdp.states), -1)
+        for rows, pairs, _ in self.mdp.pieces(range(len(choices))):
+            states = rows.pair_states()
             order = np.lexsort((-self.weights_in(rows, pairs), states))
             likeliest = order[rows.first_pair[:-1][np.diff(rows.first_pair) > 0]]
             choices[states[likeliest]] = pairs[likeliest]
@@ -68,17 +73,23 @@ class ComputedPolicy(Policy, model=ComputedMDP):
     def weights(self) -> Floats:
         return self.mdp.rows
 
+    def first_choices(self) -> Ints:
+        """Return choices to sweep with. If the policy mixes, they only tell which states act."""
+        if self.is_deterministic:
+            return self.choices.copy()
+        return np.where(self.mdp.is_terminal, -1, 0)
+
     def weights_in(self, rows: Rows, pairs: Ints) -> Floats:
         """Return π(a | s) for some rows, given their pairs, if the policy mixes."""
-        counts = np.diff(rows.first_pair)
+        counts, states = np.diff(rows.first_pair), self.mdp.states
         if self.matrix is None:
             return 1 / np.repeat(counts, counts)
         weights, given = self.matrix.reshape(-1)[pairs], self.matrix[rows.first_state :]
         stray = (given[: len(counts)] != 0) & (counts > 0)[:, None]
         stray.reshape(-1)[pairs - rows.first_state * stray.shape[1]] = False
         for place, action in np.argwhere(stray)[:1].tolist():
-            self.mdp.outcomes(rows.first_state + place, self.mdp.action_labels[action])
-        return normalized(weights, rows.first_pair, lambda place: rows.first_state + place)
+            self.mdp.outcomes(states[rows.first_state + place], self.mdp.action_labels[action])
+        return normalized(weights, rows.first_pair, lambda place: states[rows.first_state + place])
 
     def probabilities(self, state: Hashable) -> dict[Any, float]:
         index = self.mdp.states.index(state)
@@ -92,7 +103,7 @@ class ComputedPolicy(Policy, model=ComputedMDP):
         return None
 
 
-def _same_labels(a: ComputedMDP, b: ComputedMDP) -> bool:
+def _same_labels(a: UnstoredMDP, b: UnstoredMDP) -> bool:
     return a.states == b.states and a.action_labels == b.action_labels
 
 
@@ -101,13 +112,14 @@ def _from_positions(mdp: Any, positions: Any) -> Policy:
     return Policy.from_choices(mdp, np.where(mdp.is_terminal, -1, first_pairs + positions))
 
 
-def _from_entries(mdp: ComputedMDP, actor: Actor) -> Policy:
+def _from_entries(mdp: UnstoredMDP, actor: Actor) -> Policy:
     labels, n, matrix = mdp.action_labels, len(mdp.states), None
     positions = np.zeros(n, np.int64)
     # Listing a state's actions is dear, and these actors do not look at them.
     is_blind = isinstance(actor, Function | InOrder | Lookup | Policy)
     for state in map(int, np.flatnonzero(~mdp.is_terminal)):
-        entry = actor.decide(state, labels if is_blind else mdp.actions(state))
+        label = mdp.states[state]
+        entry = actor.decide(label, labels if is_blind else mdp.actions(label))
         if not is_mixture(entry):
             positions[state] = labels.index(entry)
             continue
@@ -116,8 +128,8 @@ def _from_entries(mdp: ComputedMDP, actor: Actor) -> Policy:
                 8 * n * len(labels), "A policy that mixes", "Give one action a state."
             )
             matrix = np.zeros((n, len(labels)))
-        positions[state], matrix[state] = -1, weights_of(entry, state, labels)
+        positions[state], matrix[state] = -1, weights_of(entry, label, labels)
     if matrix is None:
         return _from_positions(mdp, positions)
     matrix[positions >= 0, positions[positions >= 0]] = 1
-    return ComputedPolicy._mixing(mdp, matrix)
+    return UnstoredPolicy._mixing(mdp, matrix)
