@@ -49,9 +49,11 @@ class Attempt:
     def graph(self) -> Graph:
         return Graph(self.problem.rows)
 
-    @cached_property
-    def _guess(self) -> tuple[Floats, Ints]:
-        """The guesses that were given; or else shortest paths, or the best immediate rewards."""
+    def guess(self) -> tuple[Floats, Ints]:
+        """Return first values and a proper policy, in arrays that a method may work in.
+
+        They are those that were given; or else shortest paths, or the best immediate rewards.
+        """
         problem, values = self.problem, self.problem.final_values.copy()
         if self._choices is not None:
             choices = problem.checked_policy(self._choices)
@@ -65,10 +67,6 @@ class Attempt:
             if self._choices is None and not self.is_total:
                 StoredOperator(problem).backup(values, np.empty(self.n), choices)
         return values, choices
-
-    def guess(self) -> tuple[Floats, Ints]:
-        """Return first values and a proper policy, in arrays that a method may work in."""
-        return self._guess[0].copy(), self._guess[1].copy()
 
     def latest(self) -> tuple[Floats, Ints]:
         """Return the same from the best answer so far, if there is one."""

@@ -65,8 +65,12 @@ class Goal:
         time_limit: float | None = None,
         max_iterations: int | None = None,
     ) -> None:
-        self.tol, self.time_limit, self.max_iterations = limits = tol, time_limit, max_iterations
-        for name, limit in zip(("tol", "time_limit", "max_iterations"), limits, strict=True):
+        self.tol, self.time_limit, self.max_iterations = tol, time_limit, max_iterations
+        for name, limit in (
+            ("tol", tol),
+            ("time_limit", time_limit),
+            ("max_iterations", max_iterations),
+        ):
             if limit is not None and not (isinstance(limit, float | Real) and float(limit) > 0):
                 raise ModelError(f"{name} must be a positive number, not {limit!r}.")
         self.methods: dict[str, None] = {}

@@ -73,15 +73,12 @@ LEAK = 0.02
 KRYLOV_STEPS, MOST_KRYLOV_STEPS = 24, 96
 
 #: For fewer states on cycles than this, or than this share of all, setting up costs more than the
-#: steps to a full solution (`forest`, `deterministic`).
+#: steps to a full solution (`forest`, by up to six times).
 SMALL_CORE, SMALL_CORE_SHARE = 500, 0.05
 
 #: Where nearly all moves change a state's number by at most this, the numbering is the best order
 #: for elimination (`long_row`).
 BAND = 16
-
-#: A move with this share of the chance of leaving a state counts as sure (`patient`).
-SURE = 0.9
 
 #: The order of elimination is kept until this share of the states have changed their action.
 DRIFT = 0.02
@@ -93,6 +90,10 @@ MANY_ACTIONS = 24
 
 #: How many actions past the best so far that search looks, and how often it runs between backups.
 REACH, MOST_CLIMBS = 2, 50
+
+#: After this many evaluations, Gauss-Seidel sweeps stop trusting the states' numbering (a corridor
+#: that is numbered at random).
+REORDER_AFTER = 20
 
 #: The most round trips of Gauss-Seidel sweeps at a time; they cost about one evaluation. They end
 #: sooner once this share of the states switch, or fewer (`slippery_grid`).

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, outcomes_of
+from mdpkit.models.rows import Floats, Ints, Rows, make_rows, outcomes_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next, settled_q
 from mdpkit.planning.graphs.reachability import Indices
-from mdpkit.planning.tuning import BAND, DRIFT, SMALL_CORE_SHARE, SURE
+from mdpkit.planning.tuning import BAND, DRIFT, SMALL_CORE_SHARE
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: The rank of a state that is left out of a copy.
@@ -52,34 +52,6 @@ def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
     """Whether few states lie on or below a cycle, so that one pass evaluates nearly all."""
     n = len(choices)
     return _peel(rows, choices, np.zeros(n, np.int32), np.empty(n, np.int64)) < n * SMALL_CORE_SHARE
-
-
-@kernel
-def _find_sure_moves(chain: Rows, targets: Ints) -> int:
-    """Note where each state nearly always moves to, if anywhere; count the moves that go back."""
-    back = 0
-    for state in range(len(targets)):
-        target, best, leaving = state, 0.0, 0.0
-        for k in outcomes_of(chain, state):
-            chance = chain.probabilities[k] if chain.successors[k] != state else 0.0
-            target, best = (chain.successors[k], chance) if chance > best else (target, best)
-            leaving += chance
-        targets[state] = target if best > SURE * leaving else state
-        back += targets[state] < state
-    return back
-
-
-@kernel
-def _before_targets(targets: Ints, placed: Flags, order: Ints) -> None:
-    """Keep the states in order, except that each comes before its target."""
-    end = len(order)
-    for seed in range(len(order) - 1, -1, -1):
-        count, state = 0, seed
-        while not placed[state]:
-            placed[state], state, count = True, targets[state], count + 1
-        end, state = end - count, seed
-        for place in range(end, end + count):
-            order[place], state = state, targets[state]
 
 
 @kernel
@@ -212,14 +184,8 @@ class Chain:
         if not n:
             return
         members = np.flatnonzero(entries > 0)
-        if _far_share(model, choices, members) < 0.01:
-            self.hold(model, choices, members, members)
-            return
-        self.hold(model, choices, _by_value(members, values), members)
-        # Round a cycle of sure moves the values rise and fall, and say nothing of the flow.
-        if _find_sure_moves(self.rows, targets := np.empty(n, np.int64)) > n / 100:
-            _before_targets(targets, np.zeros(n, bool), order[:n])
-            self.hold(model, choices, self.core[order[:n]], members)
+        is_banded = _far_share(model, choices, members) < 0.01
+        self.hold(model, choices, members if is_banded else _by_value(members, values), members)
 
     def follow(self, model: Rows, choices: Ints, values: Floats, pairs: Ints) -> bool:
         """Become the chain of a policy; return whether the order is as it was.

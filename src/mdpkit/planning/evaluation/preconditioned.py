@@ -68,21 +68,15 @@ class Preconditioned:
         self._factors, self._outdated, self._drift = factors, False, self.chain.drift
         return factors
 
-    def _rebalance(self, chain: Rows, factors: Factors, steps: int, fall: float) -> bool:
-        """Shift work between elimination and steps; return whether to factorise again now."""
-        # About a seventh of the entries only fill up groups.
-        fill = 0.85 * factors.size / (len(chain.successors) + 1)
-        if steps == self._krylov.most_steps and fall > 0.15:
+    def _speed_up(self, fall: float) -> bool:
+        """After steps that ran out, drop less or allow more; return whether to factorise again."""
+        if fall > 0.15:
             if self._threshold / 4 > self._least_threshold:
                 lower = self._threshold / (16 if fall > 0.7 else 4)
                 self._threshold = max(lower, self._least_threshold)
                 return True
-            self._krylov.most_steps = min(2 * steps, MOST_KRYLOV_STEPS)
-        elif steps < 2.5 * fill and fill > 1.5:
-            self._threshold = min((16 if steps < fill / 1.5 else 2) * self._threshold, 0.3)
-        elif steps > 8 * fill and chain.n_states >= SMALL_CORE:
-            self._threshold = max(self._threshold / 2, self._least_threshold, 1e-12)
-        return steps == self._krylov.most_steps and self.chain.drift > self._drift
+            self._krylov.most_steps = min(2 * self._krylov.most_steps, MOST_KRYLOV_STEPS)
+        return self.chain.drift > self._drift
 
     def _solve_chain(self, chain: Rows, discount: float, x: Floats, slack: Slack) -> bool:
         """Improve `x` until its residual is under `slack` or stops falling; say if it got there.
@@ -115,8 +109,7 @@ class Preconditioned:
             else:
                 fall = 1.0
             reached = fall < 1 and steps < self._krylov.most_steps
-            self._steps = steps = steps if reached else self._krylov.most_steps
-            self._outdated = self._rebalance(chain, factors, steps, fall)
+            self._steps, self._outdated = steps, not reached and self._speed_up(fall)
             if reached and wanted == least and is_uniform:
                 return True
             # Many rounds are usual on the way down, but not many that leave the residual as it was.

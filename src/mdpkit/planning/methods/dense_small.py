@@ -84,4 +84,5 @@ def solve_tiny(problem: Problem, goal: Goal) -> Answer | None:
     if not bound <= (goal.tol or _ROUNDING_LEVEL * smallest) or bound == np.inf:
         return None
     goal.iterations += iterations
+    goal.count("exact eliminations", iterations)
     return Answer(values, choices, errors, True)

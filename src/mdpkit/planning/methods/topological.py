@@ -102,6 +102,7 @@ def optimise_topologically(problem: Problem, goal: Goal) -> Answer | None:
     if not _sweep_components(rows, order, ends, margin, share, bounds, choices):
         return None
     goal.iterations += 1
+    goal.count("passes over the components")
     (lower, upper), model = bounds.T.copy(), StoredOperator(problem)
     if not ((choices >= 0) == acting).all() or not brackets(model, lower, upper, choices):
         return None

@@ -2,21 +2,15 @@
 
 import numpy as np
 
-from mdpkit.compiling import kernel
 from mdpkit.models.rows import Rows
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.graphs.reachability import Graph
 
 
-@kernel
 def has_dead_ends(rows: Rows) -> bool:
     """Whether any state's actions pay −inf. No other action does."""
-    found = False
-    for state in range(len(rows.first_pair) - 1):
-        pair = rows.first_pair[state]
-        found |= pair < rows.first_pair[state + 1] and rows.rewards[np.uint64(pair)] == -np.inf
-    return found
+    return len(rows.rewards) > 0 and rows.rewards[rows.rewards.argmin()] == -np.inf
 
 
 class WithoutDeadEnds:

@@ -9,7 +9,7 @@ from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
 from mdpkit.planning.evaluation.preconditioned import Preconditioned
-from mdpkit.planning.tuning import FEW_SWITCHES, TRIPS
+from mdpkit.planning.tuning import FEW_SWITCHES, REORDER_AFTER, TRIPS
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -98,10 +98,7 @@ class GaussSeidel:
     ) -> bool:
         """Return False if the policy swings."""
         evaluator = self._evaluator
-        if evaluator.evaluations > 12:
-            # A better route invades the present one from its far end.
-            relax(problem, values, choices, worth, evaluator.chain.order()[::-1].copy())
-        if evaluator.evaluations > 20 and self._order is AS_NUMBERED:
+        if evaluator.evaluations > REORDER_AFTER and self._order is AS_NUMBERED:
             self._order = neighbourly_order(problem.rows)
         for trip in range(TRIPS):
             share = relax(problem, values, choices, worth, self._order) / len(values)
