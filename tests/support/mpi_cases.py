@@ -6,10 +6,12 @@ Every case is tried on the first one, two and four ranks. Each rank saves what h
 import json
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import mdpkit as mk
+from mdpkit.planning.large import digests
 from mdpkit.runtime import progress
 from tests.support.computed import computed, random_tables, stored
 
@@ -34,7 +36,9 @@ def only_own_rows(comm):
     poisoned[own] = rows.probabilities[own]
     poisoned.setflags(write=False)
     vars(mdp)["rows"] = rows._replace(probabilities=poisoned)
-    return mk.solve(mdp, comm=comm)
+    # Only the comparison of the ranks' models looks at a sample of the others' rows.
+    with patch.object(digests, "_SAMPLE", 0):
+        return mk.solve(mdp, comm=comm)
 
 
 def resumed(comm):

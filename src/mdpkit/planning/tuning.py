@@ -1,6 +1,6 @@
-"""Every tuned number in planning, with its reason. They change the time taken, never a bound.
+"""The tuned numbers in planning, with their reasons. They change the time taken, never a bound.
 
-The workloads that are named are those of benchmarks/workloads.py.
+The workloads that are named are those of benchmarks/workloads.py and harder.py.
 """
 
 # Which method, by size.
@@ -54,9 +54,17 @@ FORCING = 0.01
 #: the policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the goal's.
 MOST_SLIPS, DEEPEST = 10, 1e-4
 
-#: Plain sweeps are too slow if this many would not gain three digits (`slippery_grid` against
-#: `random_sparse`). They get five times as many where improving the policy is the larger cost.
-PATIENCE = 60
+#: Elimination costs about this many sweeps, and this many more for each entry in a typical row of
+#: the policy (`slippery_grid` against `job_search`). Sweeps are used while they would gain three
+#: digits in that time; in five times that, where rows must be computed first.
+PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
+
+#: Sweeps that cut the residual by less than this are combined by Krylov steps, this many before a
+#: restart, if rows are this long: on shorter ones the steps cost more than sweeps (`components`).
+SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 30, 6
+
+#: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
+SWEEPS_PER_STEP = 4
 
 #: Where rows must be computed or values exchanged, a policy is swept at most this many times
 #: between backups, and slow sweeps keep this share of the old values (`perishable_inventory`).

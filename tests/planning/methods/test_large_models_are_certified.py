@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import mdpkit as mk
-from benchmarks import workloads
+from benchmarks import harder, workloads
 from mdpkit.models import rows
 from mdpkit.planning.evaluation.incomplete_lu import eliminate
 from mdpkit.planning.evaluation.policy_chain import restrict
@@ -54,6 +54,19 @@ def test_the_policy_earns_the_values_by_a_sparse_direct_solve(name):
     assert mk.evaluate(solution.mdp, solution.policy).values == pytest.approx(
         earned, abs=2e-8 * scale
     )
+
+
+@pytest.mark.parametrize(
+    "w", [harder.job_search(700), harder.components(4, 6)], ids=["dense rows", "many actions"]
+)
+@pytest.mark.parametrize("terminal", [None, [5]])
+def test_long_rows_are_solved_by_products_without_elimination(w, terminal):
+    solution = mk.solve(mk.MDP.from_pairs(*w[:4], discount=w.discount, terminal=terminal), tol=1e-6)
+    q = w.rewards + w.discount * (w.transitions @ solution.values)
+    best = np.maximum.reduceat(q, np.flatnonzero(np.diff(w.states, prepend=-1)))
+    assert np.abs(best - solution.values)[~solution.mdp.is_terminal].max() <= 2e-6
+    work = solution.route.work
+    assert "incomplete eliminations" not in work and work["policy sweeps"] < 400
 
 
 def test_a_shuffled_corridor_does_not_take_a_round_per_state():

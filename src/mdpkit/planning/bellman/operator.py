@@ -6,7 +6,7 @@ the same protocol can serve factored transitions, and robust or logit backups.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ import numpy as np
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.rounding import EPSILON
+
+#: Gives Σ_t p(t | s, π(s)) x(t) for each state s, given an x that is 0 at terminal states.
+Ahead = Callable[[Floats], Floats]
 
 
 class Sweep(Enum):
@@ -71,6 +74,10 @@ class Operator:
 
     def policy_rows(self, choices: Ints) -> tuple[Problem, Ints] | None:
         """Return a stored problem with a policy's rows and where they are, if they can be had."""
+        return None
+
+    def ahead(self, choices: Ints) -> Ahead | None:
+        """Return the product with a policy's matrix, if that is no dearer than a sweep."""
         return None
 
     def backup(self, values: Floats, new_values: Floats, choices: Ints) -> Change:

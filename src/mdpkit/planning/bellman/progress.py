@@ -74,7 +74,9 @@ class Progress:
     a better policy spreads. It *stalls* if the values do not rise either.
     """
 
-    def __init__(self, residual: float) -> None:
+    def __init__(self, residual: float, only_sweeps: bool = False) -> None:
+        #: A new least residual must be under this share of the last. Sweeps may gain only γ each.
+        self._enough = 1.0 if only_sweeps else 0.9
         self._residual, self.fall, self.halved = residual, 1.0, True
         self._least, self._level = math.inf, -math.inf
         self._slips = self._stalls = 0
@@ -89,7 +91,7 @@ class Progress:
         """Take in a backup. If `stuck`, rising values are no sign of progress."""
         self.fall = residual / self._residual if self._residual else 1.0
         self._residual, self.halved = residual, residual < self._least / 2
-        if residual < 0.9 * self._least:
+        if residual < self._enough * self._least:
             self._slips = self._stalls = 0
         else:
             before, (self._level, noise) = self._level, _level(values, slack)

@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman import sweeps
-from mdpkit.planning.bellman.operator import Change, Operator, Sweep, combined
+from mdpkit.planning.bellman.operator import Ahead, Change, Operator, Sweep, combined
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.tuning import MANY_PAIRS, WORTH_SHARING
 from mdpkit.runtime.threads import get_threads, parallel_map
@@ -70,3 +72,10 @@ class StoredOperator(Operator):
 
     def policy_rows(self, choices: Ints) -> tuple[Problem, Ints]:
         return self.problem, choices
+
+    def ahead(self, choices: Ints) -> Ahead:
+        def product(x: Floats) -> Floats:
+            self.run(sweeps.expect, x, result := np.empty(len(x)), choices)
+            return result
+
+        return product

@@ -171,6 +171,18 @@ def follow(
 
 
 @kernel
+def expect(
+    rows: Rows, _discount: float, x: Floats, product: Floats, choices: Ints
+) -> tuple[float, float, float]:
+    """product(s) = Σ_t p(t | s, π(s)) x(t), and 0 at a terminal state. No change is measured."""
+    for state in range(rows.first_state, rows.first_state + len(rows.first_pair) - 1):
+        prefetch_next(rows, choices, state)
+        pair = choices[np.uint64(state)]
+        product[np.uint64(state)] = expected(rows, pair, x) if pair >= 0 else 0.0
+    return 0.0, 0.0, 0.0
+
+
+@kernel
 def bound(
     rows: Rows, discount: float, values: Floats, new_values: Floats, choices: Ints, side: float
 ) -> tuple[float, float, float]:

@@ -1,26 +1,15 @@
-"""Minimal-residual steps, which correct what an incomplete elimination leaves out.
+"""Minimal-residual steps, which make the most of any rough way to solve (I − γP)x = b.
 
 This is GCR (Eisenstat, Elman and Schultz 1983), a form of GMRES that accepts any search direction.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
-from mdpkit.models.rows import Floats, Rows
-from mdpkit.planning.evaluation.incomplete_lu import Factors, solve_factored
-
-
-@kernel(reorder=True)
-def _apply(chain: Rows, discount: float, x: Floats, product: Floats) -> None:
-    """product = (I − γP)x, from differences, which stay accurate as γ nears 1."""
-    for state in range(len(x)):
-        start, stop = chain.first_outcome[state], chain.first_outcome[state + 1]
-        own, fall = x[state], 0.0
-        for k in range(np.uint64(start), np.uint64(stop)):
-            fall += chain.probabilities[k] * (own - x[chain.successors[k]])
-        product[state] = (1 - discount) * own + discount * fall if start < stop else own
+from mdpkit.models.rows import Floats
 
 
 @inlined(reorder=True)
@@ -80,6 +69,10 @@ def _combine(directions: Floats, triangle: Floats, shares: Floats, x: Floats) ->
             x[k] += share * direction[k]
 
 
+#: Given a vector, fills in a rough solution with that as b, and (I − γP) times that solution.
+Extend = Callable[[Floats, Floats, Floats], None]
+
+
 class Krylov:
     """Solves (I − γP)x = b approximately, in a workspace that is kept between calls."""
 
@@ -88,18 +81,13 @@ class Krylov:
         self._space = np.empty(0)
 
     def solve(
-        self,
-        chain: Rows,
-        discount: float,
-        factors: Factors,
-        right: Floats,
-        slack: float,
-        may_shift: bool,
+        self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float
     ) -> tuple[Floats, float, int]:
         """Return x, the fall in the residual's norm, and the steps taken.
 
-        Stops when no residual is above `slack`, or after `most_steps`. Unless it `may_shift` all
-        entries alike, x stays small far from where `right` is large.
+        Stops when no residual is above `slack`, or after `most_steps`. Raising all values alike is
+        the slowest direction, so that `level` and its image are searched first. Without them, x
+        stays small far from where `right` is large.
         """
         n, rank, scale = len(right), self.most_steps + 1, float(np.abs(right).max())
         if len(self._space) < 2 * rank * n:
@@ -108,13 +96,11 @@ class Krylov:
         residual, triangle = right / scale, np.empty((rank, rank))
         shares, squares = np.empty((2, rank))
         first_norm = norm = math.sqrt(np.einsum("i,i", residual, residual))
-        # Raising all values alike is the slowest direction, so it is searched first.
-        directions[0] = may_shift & (chain.first_outcome[1:] > chain.first_outcome[:-1])
+        directions[0], images[0] = level or (0, 0)
         used, source = 0, residual
         for step in range(rank):
             if step:
-                solve_factored(factors, source, directions[used])
-            _apply(chain, discount, directions[used], images[used])
+                extend(source, directions[used], images[used])
             shares[used], norm, above = _project(
                 images, used, triangle[used], squares, residual, slack / scale
             )

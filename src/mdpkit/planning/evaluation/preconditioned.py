@@ -1,15 +1,17 @@
 """Evaluating a policy along its own chain, for models that mix too slowly for plain sweeps."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.evaluation.incomplete_lu import Factors, eliminate
+from mdpkit.planning.evaluation.incomplete_lu import Factors, eliminate, solve_factored
 from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.policy_chain import Chain, substitute
 from mdpkit.planning.goal import Goal
@@ -21,6 +23,24 @@ from mdpkit.planning.tuning import (
     SMALL_CORE_SHARE,
 )
 from mdpkit.runtime.rounding import EPSILON
+
+
+@kernel(reorder=True)
+def _apply(chain: Rows, discount: float, x: Floats, product: Floats) -> None:
+    """product = (I − γP)x, from differences, which stay accurate as γ nears 1."""
+    for state in range(len(x)):
+        start, stop = chain.first_outcome[state], chain.first_outcome[state + 1]
+        own, fall = x[state], 0.0
+        for k in range(np.uint64(start), np.uint64(stop)):
+            fall += chain.probabilities[k] * (own - x[chain.successors[k]])
+        product[state] = (1 - discount) * own + discount * fall if start < stop else own
+
+
+def _extend(
+    chain: Rows, discount: float, factors: Factors, source: Floats, direction: Floats, image: Floats
+) -> None:
+    solve_factored(factors, source, direction)
+    _apply(chain, discount, direction, image)
 
 
 class Aim(NamedTuple):
@@ -86,6 +106,8 @@ class Preconditioned:
         """
         terminal = chain.first_outcome[1:] == chain.first_outcome[:-1]
         failures, previous, is_uniform = 0.0, math.inf, not isinstance(slack, np.ndarray)
+        if level := ((~terminal).astype(float), np.empty(len(x))) if is_uniform else None:
+            _apply(chain, discount, *level)
         while failures < 5 and not self.goal.exhausted():
             residual = residuals(Problem(chain, discount, x), x)[0]
             residual[terminal] = 0
@@ -100,9 +122,8 @@ class Preconditioned:
                 return largest <= max(least, 16 * floor)
             factors, previous = self._factorise(chain, discount), largest
             wanted = max(least, floor, 1e-11 * largest)
-            correction, fall, steps = self._krylov.solve(
-                chain, discount, factors, residual, wanted, is_uniform
-            )
+            extend = partial(_extend, chain, discount, factors)
+            correction, fall, steps = self._krylov.solve(extend, level, residual, wanted)
             self.goal.count("Krylov steps", steps)
             if np.isfinite(fall) and np.isfinite(correction).all():
                 x += correction

@@ -1,8 +1,9 @@
 """The one search: modified policy iteration that picks its steps from how fast the residual falls.
 
 While backups alone halve the residual, it is value iteration. After that each policy is evaluated:
-at first by plain sweeps, and along the policy's own chain once those prove slow, if its rows can be
-had. All of this is only a search; a certificate answers for the result.
+by plain sweeps, then by Krylov steps over sweeps, then by elimination along the policy's chain. It
+moves on to the next once one looks like costing more than elimination would. All of this is only a
+search; a certificate answers for the result.
 """
 
 import math
@@ -11,22 +12,40 @@ from functools import partial
 
 import numpy as np
 
-from mdpkit.models.rows import Floats, Ints
+from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.operator import Change, Operator
 from mdpkit.planning.bellman.progress import Progress, Slack, residual_of
 from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.evaluation.by_products import correct_by_products
 from mdpkit.planning.evaluation.by_sweeps import sweep_policy
+from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.policy_chain import is_nearly_acyclic
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.goal import Goal, Keep
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 from mdpkit.planning.search.action_search import climb
 from mdpkit.planning.search.gauss_seidel import GaussSeidel
-from mdpkit.planning.tuning import MANY_ACTIONS, MOST_CLIMBS, MOST_FOLLOWS, PATIENCE
+from mdpkit.planning.tuning import (
+    LONG_ENOUGH,
+    MANY_ACTIONS,
+    MOST_CLIMBS,
+    MOST_FOLLOWS,
+    PATIENCE,
+    PATIENCE_PER_ENTRY,
+    PRODUCT_STEPS,
+    SLOW_RATE,
+)
 from mdpkit.runtime import progress
 
 #: Gives the residual to reach, from the last sweep's change, values and policy.
 Wanted = Callable[[Change, Floats, Ints], Slack]
+
+
+def _typical_length(rows: Rows, choices: Ints) -> float:
+    """The length of the row that a random transition of a policy is in, from a sample."""
+    sample = choices[:: len(choices) // 500 + 1]
+    lengths = (rows.first_outcome[sample + 1] - rows.first_outcome[sample]) * (sample >= 0)
+    return float(lengths @ lengths / max(lengths.sum(), 1))
 
 
 class Search:
@@ -40,27 +59,42 @@ class Search:
             self._many_actions = len(rows.rewards) > MANY_ACTIONS * rows.n_states
             self._may_be_acyclic = len(rows.successors) < 5 * len(rows.rewards)
         self._direct = Preconditioned(goal)
+        self._krylov: Krylov | None = None
+        self._patience = 0.0
         self._gauss_seidel = GaussSeidel(self._direct)
 
-    def _is_too_slow(self, model: Operator, choices: Ints, rate: float, sweeps: int) -> bool:
-        """Whether to stop sweeping a policy. This also notes whether sweeps suit the model."""
-        if model.problem is None and sweeps < MOST_FOLLOWS:
-            return False
-        patience = PATIENCE * (5 if self._many_actions or model.problem is None else 1)
-        self._mixes_fast = min(rate, 1) ** patience < 1e-3
-        if model.problem is not None and self._mixes_fast and self._may_be_acyclic and rate > 0.5:
+    def _is_too_slow(
+        self, model: Operator, choices: Ints, aim: Aim, rate: float, sweeps: int
+    ) -> bool:
+        """Whether to stop sweeping a policy. This also notes what is to take the sweeps' place."""
+        if rate > 0.5 and model.problem is not None and self._may_be_acyclic:
             self._may_be_acyclic = False
             self._mixes_fast = not is_nearly_acyclic(model.problem.rows, choices)
-        return model.problem is None or not self._mixes_fast
+        if rate > SLOW_RATE and self._mixes_fast:
+            length = _typical_length(model.problem.rows, choices) if model.problem else None
+            self._patience = PATIENCE + PATIENCE_PER_ENTRY * length if length else 5 * PATIENCE
+            if (length or np.inf) > LONG_ENOUGH and aim.enough is None and model.ahead(choices):
+                self._krylov = Krylov(PRODUCT_STEPS if length else PRODUCT_STEPS // 2)
+                return True
+            if model.problem is not None or sweeps >= MOST_FOLLOWS:
+                self._mixes_fast = min(rate, 1) ** self._patience < 1e-3
+        return not self._mixes_fast if model.problem is not None else sweeps >= MOST_FOLLOWS
 
     def _evaluate(self, model: Operator, values: Floats, choices: Ints, aim: Aim) -> float:
         """Evaluate a policy in place, and return the slack that was aimed at."""
-        if self._mixes_fast or not (found := model.policy_rows(choices)):
-            too_slow = partial(self._is_too_slow, model, choices)
-            sweep_policy(model, self.goal, values, choices, aim.each(), too_slow)
-            if self._mixes_fast or not (found := model.policy_rows(choices)):
-                return aim.slack
-        return self._direct.evaluate(*found, choices, values, aim)
+        goal, may_step = self.goal, aim.enough is None
+        if not self._mixes_fast and (found := model.policy_rows(choices)):
+            return self._direct.evaluate(*found, choices, values, aim)
+        if not (self._krylov and may_step):
+            too_slow = partial(self._is_too_slow, model, choices, aim)
+            sweep_policy(model, goal, values, choices, aim.each(), too_slow)
+        if self._krylov and may_step and (ahead := model.ahead(choices)):
+            self._mixes_fast = correct_by_products(
+                model, ahead, self._krylov, goal, values, choices, aim.slack, self._patience
+            )
+        if not self._mixes_fast and (found := model.policy_rows(choices)):
+            return self._direct.evaluate(*found, choices, values, aim)
+        return aim.slack
 
     def _advance(
         self, model: Operator, values: Floats, choices: Ints, proper: Ints, aim: Aim, lagging: bool
@@ -98,13 +132,16 @@ class Search:
         goal, spare, discount = self.goal, np.empty(len(values)), model.discount
         proper = choices.copy() if discount == 1 else choices
         # A search that has been used starts near a solution, with no better route to spread.
-        lagging, course = not self._direct.evaluations, Progress(math.inf)
+        lagging, course = not self._direct.evaluations, Progress(math.inf, model.problem is None)
         backups_suffice = only_back_up = self._mixes_fast and not self._many_actions
         if not backups_suffice:
             change = model.follow(values, spare, choices)
             values, spare, slack = spare, values, wanted(change, spare, choices)
             residual = residual_of(discount, change, spare, values, slack)
-            course, only_back_up = Progress(residual.largest), isinstance(slack, np.ndarray)
+            course, only_back_up = (
+                Progress(residual.largest, model.problem is None),
+                isinstance(slack, np.ndarray),
+            )
         while True:
             evaluated = proper.copy() if discount == 1 and not only_back_up else None
             if not only_back_up:
