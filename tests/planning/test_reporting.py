@@ -20,6 +20,12 @@ def test_a_loose_answer_is_not_called_optimal_and_shows_no_unknown_digit():
     assert repr(loose).splitlines()[2].split()[1] in ("0.00", "0.000")
 
 
+def test_an_iterate_prints_the_values_of_a_calculation_by_hand():
+    text = repr(mk.value_iteration(mk.MDP.from_rows(TWO, discount=0.9), sweeps=2))
+    assert [line.split()[1] for line in text.splitlines()[2:4]] == ["4.500", "9.500"]
+    assert "values so far" in text and "Optimal" not in text
+
+
 def test_no_error_advises_a_tolerance_that_would_swamp_small_values():
     with pytest.raises(mk.PrecisionError, match="Leave out tol=") as error:
         mk.solve(

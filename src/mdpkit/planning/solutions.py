@@ -295,7 +295,7 @@ class Solution(Evaluation):
         mdp, layout = self.mdp, self.mdp.layout
         if layout is None or not display.fits_map(mdp) or len(self.columns(range(1))) > 2:
             return super()._repr_html_()
-        numbers = number_texts(self.values.tolist(), self.errors.tolist())
+        numbers = number_texts(*(x.tolist() for x in self._shown(range(len(self.values)))))
 
         def lines(index: int) -> list[str]:
             return [numbers[index], display.arrows(layout, self.optimal_actions(mdp.states[index]))]

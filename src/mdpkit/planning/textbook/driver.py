@@ -152,7 +152,10 @@ def run(
     exhausted = limits.gave_up or limits.most <= count != limits.sweeps
     history = History(method, task, kept) if keep else None
     limits.goal.add(Route((method,), {"iterations": count}), count)
-    result = task.result(kind, answer, limits.goal, method=method, history=history)
+    is_iterate = not (limits.promises or answer.is_met)
+    result = task.result(
+        kind, answer, limits.goal, method=method, history=history, _is_iterate=is_iterate
+    )
     if not exhausted or (limits.promises and answer.is_met):
         return checked(result, answer, limits.goal) if limits.promises else result
     raise ConvergenceError(

@@ -14,6 +14,7 @@ from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.textbook.steps import Step
 from mdpkit.planning.textbook.task import Task
+from mdpkit.results.text import Bounded
 
 if TYPE_CHECKING:
     import pandas
@@ -25,6 +26,18 @@ class WatchedEvaluation(Evaluation):
 
     method: str = ""
     history: "History | None" = None
+    #: Whether the caller asked for the values at some point on the way, and not for the answer.
+    _is_iterate: bool = False
+
+    def _shown(self, states: range) -> Bounded:
+        """An iterate is printed as it stands, to be compared with a calculation by hand."""
+        values, errors = super()._shown(states)
+        return Bounded(values, np.zeros(len(values)) if self._is_iterate else errors)
+
+    def _start_note(self, words: str = "At the start") -> list[str]:
+        if not self._is_iterate:
+            return super()._start_note(words)
+        return ["These are the values so far, which may be that far from the answer."]
 
     def _subject(self) -> str:
         return f"{self.method}, {self.iterations:,} iteration{'s' * (self.iterations != 1)},"
@@ -82,7 +95,7 @@ class History(Sequence[WatchedEvaluation]):
         answer = self._task.answer(*self._steps[k], final=False, certified=certified)
         kind = _Iterate if self._task.policy is None else WatchedEvaluation
         (goal := Goal()).add(Route((self.method,)), k)
-        return self._task.result(kind, answer, goal, method=self.method)
+        return self._task.result(kind, answer, goal, method=self.method, _is_iterate=True)
 
     @cached_property
     def values(self) -> Floats:

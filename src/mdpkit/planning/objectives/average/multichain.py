@@ -74,6 +74,8 @@ class _Average:
         self.own = own = gains_within(problem, graph, self.parts, goal, insist=not self.is_joined)
         # A gain that may well be 0 is reported as 0, so that resting can be exact.
         self.middle = np.where((own.lower <= 0) & (own.upper == 0), 0, (own.lower + own.upper) / 2)
+        # A policy's own gain is usually much nearer the best than a trial gain is.
+        self.middle = np.where(own.is_shaped, own.lower, self.middle)
         self.best = Answer(self.middle, own.choices, (own.upper - self.middle) * ROUND_UP)
         if not self.one_gain:
             self.unpaid = problem.paying(np.zeros(len(pairs)))
