@@ -41,7 +41,8 @@ plot_pre_code = "import mdpkit as mk"
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
-    "filename_pattern": r"\.py$",
+    # Stable-Baselines3 is no dependency, so its page is shown and not run.
+    "filename_pattern": r"(?<!stable_baselines3)\.py$",
     "within_subsection_order": "FileNameSortKey",
     "abort_on_example_error": True,
     "remove_config_comments": True,

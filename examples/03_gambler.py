@@ -34,6 +34,16 @@ for p in (0.25, 0.4, 0.55):
     right.set(xlabel="capital", ylabel="stake", ylim=(-1, 52))
 
 # %%
+# The book's policy
+# -----------------
+# Figure 4.3 of the book breaks each tie in favour of the smallest stake.
+
+game = solutions[0.4].mdp
+timid = mk.Policy(game, lambda capital: min(solutions[0.4].optimal_actions(capital)))
+ax = mk.plot.policy(timid, title="The smallest optimal stake, p = 0.4")
+ax.set(xlabel="capital", ylabel="stake")
+
+# %%
 # Why 50 stakes everything, and 51 need not
 # -----------------------------------------
 # Each flip of an unfair coin loses money on average. From 50, one flip can settle the game, and any

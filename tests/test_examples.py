@@ -79,6 +79,16 @@ def test_gambler(run):
         assert 48 in best.optimal_actions(52) and 2 in best.optimal_actions(2)
         assert all(min(s, 100 - s) in best.optimal_actions(s) for s in range(1, 100))
         assert page.changes[p, 1e-15] > 0 and page.wrong[p, 1e-6] == page.wrong[p, 1e-15] == 0
+    assert [page.timid[s] for s in (12, 13, 25, 26, 50, 51, 75, 99)] == [
+        12,
+        12,
+        25,
+        1,
+        50,
+        1,
+        25,
+        1,
+    ]
     assert page.errors[0.55, 1e-6] > 10 * 1e-6
 
 

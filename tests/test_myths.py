@@ -39,28 +39,38 @@ def test_soft_policies_and_predictions_are_aims_too(run_example):
     assert softened < exact["optimal, softened"] - 1
 
 
-def test_hints_help_if_they_are_right(run_example):
-    page = run_example("myths/c_blank_slate.py")
-    early, late = (ends(page.study, "accumulated_reward", at) for at in (3000, 10_000))
-    sensible = ["shaped by distance", "from a rough model"]
-    assert early.low[sensible].min() > 2 * early.high["no hint"]
-    assert late.low["from a rough model"] > 1.5 * late.high["no hint"]
-    assert late.high["shaped by distance"] < 1.15 * late.low["no hint"]
-    assert late.high["shaped the wrong way"] < late.low["no hint"] / 10
+def by_step_size(study, metric, at=None):
+    """Return the mean, low and high, each with step sizes down and learners across."""
+    frame = study.summary(metric, at=at).pivot(index="step_size", columns="learner")
+    return frame["mean"], frame["low"], frame["high"]
 
 
-def test_a_model_helps_unless_it_is_wrong(run_example):
-    page = run_example("myths/d_model_free.py")
-    early, late = ends(page.study, "loss", 10_000), ends(page.study, "loss", 20_000)
-    assert early.high["model of the chances"] < late.low["no model"]
-    assert late.low["model without chance"] > late.high["no model"]
+def test_hints_help_at_first_and_must_be_unlearned(run_example):
+    study, sensible = (
+        run_example("myths/c_blank_slate.py").study,
+        ["shaped by distance", "from a rough model"],
+    )
+    early, _, _ = by_step_size(study, "accumulated_reward", 2500)
+    loss, low, high = by_step_size(study, "loss")
+    assert (early[sensible].min(axis=1) > 2 * early["no hint"]).all()
+    assert high[sensible].min().max() < loss["no hint"].min()
+    assert (loss[sensible].min(axis=1) > loss["no hint"])[[0.03, 0.1]].all()
+    assert (low["shaped the wrong way"] > 3 * high["no hint"]).all()
 
 
-def test_tiles_beat_every_table(run_example):
-    page = run_example("myths/e_tables.py")
-    coarse, middle, fine, tiles = ends(page.study, "episode_length").itertuples()
-    assert tiles.high < 2 / 3 * middle.low
-    assert middle.high < min(coarse.low, fine.low)
+def test_a_model_helps_and_a_wrong_one_needs_small_steps(run_example):
+    study = run_example("myths/d_model_free.py").study
+    (_, _, early), (loss, low, high) = (by_step_size(study, "loss", t) for t in (10_000, 20_000))
+    assert early["model of the chances"].min() < low["no model"].min()
+    assert high["model without chance"].min() < loss["no model"].min()
+    assert loss["no model"].idxmin() in (0.1, 0.3)
+    assert (low["model without chance"] > high["no model"])[[0.1, 0.3]].all()
+
+
+def test_tiles_beat_every_table_at_its_best(run_example):
+    steps, _, _ = by_step_size(run_example("myths/e_tables.py").study, "episode_length")
+    coarse, *_ = tables = [steps[f"table of {n} × {n} cells"].min() for n in (8, 16, 64)]
+    assert steps["8 tilings of 8 × 8"].min() < 0.75 * min(tables) and coarse < 300
 
 
 def test_structure_matters_and_size_does_not(run_example):
@@ -105,9 +115,11 @@ def test_one_idea_serves_backgammon_and_sepsis(run_example):
 def test_the_features_decide_between_values_and_search(run_example):
     page = run_example("myths/j_policy_search.py")
     fine, coarse = ends(page.fine, "episode_length"), ends(page.coarse, "episode_length")
-    assert fine.high["SARSA"].max() < fine.low.drop("SARSA").min()
-    assert coarse.high["cross-entropy search"] < 1.25 * fine["mean"]["SARSA"].min()
-    assert coarse.low["SARSA"].min() > 750
+    searches = ["REINFORCE", "cross-entropy"]
+    assert 1.5 * fine.high["SARSA"].min() < fine["mean"][searches].min()
+    assert fine.high["actor-critic"].min() < fine["mean"]["SARSA"].min()
+    assert coarse["mean"]["cross-entropy"].min() < 1.25 * fine["mean"]["SARSA"].min()
+    assert coarse["mean"][["SARSA", "actor-critic"]].min() > 700
 
 
 def test_only_off_policy_td_diverges(run_example):

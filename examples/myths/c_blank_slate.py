@@ -6,7 +6,7 @@ The myth: a learner begins as a blank slate, and cannot use what we already know
 
 A slippery maze pays 1 at its goal and nothing before. Q-learning gets one of three hints: shaping
 by the distance to the goal, which ignores the walls; first values from a model that ignores the
-slipping; or shaping that points the wrong way.
+slipping; or shaping that points the wrong way. Each gets the same four step sizes.
 """
 
 import matplotlib.pyplot as plt
@@ -28,20 +28,28 @@ learners = {
     "from a rough model": mk.QLearning(initial=mk.solve(mk.problems.dyna_maze(slip=0))),
     "shaped the wrong way": mk.QLearning(potential=lambda state: -nearness(state)),
 }
-study = mk.compare(maze, learners, steps=10_000, seeds=50, record_every=500)
-ax = mk.plot.curves(study, "accumulated_reward", title="Q-learning in a maze, with hints")
-ax.set_ylabel("times that the goal was reached")
-print(study)
+grids = {name: mk.vary(x, step_size=[0.03, 0.1, 0.3, 0.6]) for name, x in learners.items()}
+options = {"steps": 10_000, "seeds": 50, "record_every": 2500, "metrics": "loss"}
+study = mk.compare(maze, grids, **options)
+early, final = study.summary("accumulated_reward", at=2500), study.summary("loss")
+
+figure, axes = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
+for ax, frame in zip(axes, (early, final), strict=True):
+    for name, rows in frame.groupby("learner", sort=False):
+        ax.errorbar(rows.step_size, rows["mean"], rows.high - rows["mean"], marker=".", label=name)
+axes[0].set(xlabel="step size", ylabel="goals in the first 2,500 steps")
+axes[1].set(xlabel="step size", ylabel="loss after 10,000 steps")
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
 
 # %%
 # Verdict
 # -------
-# **False.** Knowledge can go in as first values or as shaping. With either sensible hint, the
-# learner reaches the goal over twice as often in its first 3,000 steps, and the rough model keeps
-# its lead.
+# **False.** Knowledge can go in as first values or as shaping. At every step size, either sensible
+# hint reaches the goal over twice as often at first. With each learner at its best step size, they
+# also end with less loss than the blank slate.
 #
-# **Where it holds:** a hint is only as good as what we know, and a blank slate is safe. The lead
-# from the crude distance is all but gone after 10,000 steps, and the wrong hint is far worse than
-# none. Shaping leaves the optimal policy as it is, but not the time that it takes to find it.
+# **Where it holds:** what is untrue in a hint has to be unlearned. With a step size of 0.1 or less,
+# both sensible hints end with a *worse* policy than no hint, and the wrong hint is far worse at
+# all of them. Shaping leaves the optimal policy as it is, but not the time needed to find it.
 
 plt.show()

@@ -187,7 +187,7 @@ def test_a_dask_worker_killed_mid_study_changes_no_result(tmp_path):
         (lambda: mk.compare(MDP, {}, steps=5), "no learners"),
         (lambda: mk.compare(MDP, mk.Sarsa(), steps=5, seeds=[1, 1]), "different whole numbers"),
         (lambda: mk.compare(MDP, mk.Sarsa(), steps=5, executor=4), "concurrent.futures"),
-        (lambda: mk.compare(MDP, mk.Sarsa(), steps=5, seeds=1).curves("regret"), "no metric"),
+        (lambda: mk.compare(MDP, mk.Sarsa(), steps=5, seeds=1).curves("luck"), "no metric"),
         (
             lambda: mk.compare(ring(states=2), {"mine": mk.QLearning()}, steps=99, seeds=1),
             "mine, seed 0: At step",

@@ -35,10 +35,13 @@ def model():
 
 
 TILED = mk.Sarsa(features=mk.Tiles(2, 3), trace_decay=0.9)
+# The settings that are spelled out were the defaults of version 1.
 LEARNERS = [
     *(mk.QLearning(), mk.ExpectedSarsa(explore=mk.Softmax()), mk.Sarsa(trace_decay=0.8)),
-    *(mk.NStepSarsa(), mk.MonteCarlo(), mk.DoubleQLearning(), mk.DynaQ(), mk.DynaQPlus()),
-    *(mk.PrioritizedSweeping(), mk.CrossEntropy(population=4), mk.Reinforce(), mk.ActorCritic()),
+    *(mk.NStepSarsa(), mk.DoubleQLearning(), mk.DynaQ(), mk.DynaQPlus(bonus=1e-3, forgets=True)),
+    mk.MonteCarlo(step_size=mk.ByVisits(), explore=mk.EpsilonGreedy(0.1)),
+    *(mk.PrioritizedSweeping(curiosity=0), mk.CrossEntropy(population=4)),
+    *(mk.Reinforce(step_size=0.0003), mk.ActorCritic()),
     *(mk.TD(trace_decay=0.5), mk.MonteCarloPrediction(), mk.TDC(), mk.LSTD(), mk.TrueOnlineTD()),
     *(mk.TrueOnlineSarsa(), Fading()),
 ]
@@ -50,7 +53,7 @@ CASES = {type(learner).__name__: (model, learner) for learner in LEARNERS} | {
     "taxi": (lambda: gymnasium.make(TAXI), mk.QLearning()),
     "gymnasium-tiles": (lambda: gymnasium.make("MountainCar-v0"), TILED),
     "tiles": (mk.problems.mountain_car, TILED),
-    "fourier": (mk.problems.mountain_car, mk.Reinforce(features=mk.Fourier(1))),
+    "fourier": (mk.problems.mountain_car, mk.Reinforce(features=mk.Fourier(1), step_size=0.0003)),
     "groups": (model, mk.QLearning(features=mk.Aggregation(2))),
     "function": (ring, mk.QLearning(features=lambda state: [1, state / 5])),
     "hidden": (mk.problems.tiger, mk.QLearning()),

@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mdpkit.errors import Error, ModelError
-from mdpkit.experiments.scoring import Scorer
+from mdpkit.experiments.fresh import Fresh
+from mdpkit.experiments.scoring import Grading, Scorer
 from mdpkit.experiments.variants import Variant
 from mdpkit.formats.npz.container import open_archive, write_archive
-from mdpkit.learning.engine.session import Plan, Session
+from mdpkit.learning.engine.loop import DivergenceError
+from mdpkit.learning.engine.session import Plan, Session, check
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.runs.fingerprint import fingerprint
-from mdpkit.learning.runs.run import finish
+from mdpkit.learning.runs.run import Run, finish
 from mdpkit.runtime.progress import listening
 from mdpkit.sources import source_hash
 
@@ -29,29 +32,78 @@ KIND, VERSION = "StudyRun", 1
 _interpreter = threading.RLock()
 
 
+def _sound_snapshots(run: Run) -> int:
+    """Return how many snapshots of a run were taken before it diverged."""
+    sound = (np.isfinite(snapshot._recorded).all() for snapshot in run.snapshots[:-1])
+    return len(list(takewhile(bool, sound)))
+
+
+def _at_its_worst(curves: Curves, run: Run, plan: Plan) -> Curves:
+    """Complete a diverged run's curves with the worst values, so that no mean flatters it."""
+    every = plan.record_every or plan.length
+    times = np.minimum(np.arange(every, plan.length + every, every), plan.length)
+    fills: dict[str, Any] = {"step": run.step, "episode": run.episode, "diverged": True}
+    fills |= {name: np.inf if run.minimize else -np.inf for name in curves if "reward" in name}
+    fills["optimal_action"] = 0.0
+    if not run.episode:
+        fills |= dict.fromkeys(["episode_reward", "episode_length"], np.nan)
+    completed = {
+        name: np.append(column, [fills.get(name, np.inf)] * (len(times) - len(column)))
+        for name, column in curves.items()
+    }
+    return completed | {plan.unit: times}
+
+
 @dataclass(frozen=True)
 class Job:
-    """All that is needed to run one learner for any seed, here or on another machine."""
+    """All that is needed to run one learner for any seed, here or on another machine.
+
+    Where `fresh` makes a task for each seed, `task` and `scorer` are those of the first.
+    """
 
     task: Task
     variant: Variant
     plan: Plan
     scorer: Scorer | None
+    grading: Grading
+    fresh: Fresh | None = None
+
+    @property
+    def is_interpreted(self) -> bool:
+        """Whether the steps of a run go through the interpreter."""
+        return self.task.world.is_interpreted or self.variant.learner.is_interpreted
+
+    def _stage(self, seed: int) -> tuple[Task, Scorer | None]:
+        if self.fresh is None:
+            return self.task, self.scorer
+        with _interpreter:
+            task, learner = self.fresh.task(seed), self.variant.learner
+        check(task, learner, self.plan)
+        return task, self.grading.scorer(self.grading.truth(task), task, learner)
 
     def run(self, seed: int, cancel: threading.Event | None = None) -> tuple[Curves, float]:
         """Return a run's curves, and the seconds for which it let other threads work."""
-        interpreted = self.task.world.is_interpreted
-        with _interpreter if interpreted else nullcontext(), listening(None):
+        with _interpreter if self.is_interpreted else nullcontext(), listening(None):
             try:
-                session = Session(self.task, self.variant.learner, replace(self.plan, seed=seed))
-                began = time.perf_counter()
-                run = finish(session, self.plan.length, cancel)
+                task, scorer = self._stage(seed)
+                weighs = bool(scorer and scorer.needs_weights)
+                plan = replace(self.plan, seed=seed, record_values=weighs)
+                session = Session(task, self.variant.learner, plan)
+                session.recorder.keeps_visits = bool(scorer and scorer.per_pair)
+                began, diverged = time.perf_counter(), False
+                run = finish(session, plan.length, cancel)
+            except DivergenceError as error:
+                run, diverged = vars(error).pop("partial"), True
             except Error as error:
                 error.args = (f"{self.variant.title}, seed {seed}: {error}",)
                 vars(error).pop("partial", None)
                 raise
-            free = 0.0 if interpreted else time.perf_counter() - began
-            return run.curves() | (self.scorer.score(run, self.task) if self.scorer else {}), free
+            free = 0.0 if self.is_interpreted else time.perf_counter() - began
+            count = _sound_snapshots(run) if diverged else len(run.snapshots)
+            curves = {name: column[:count] for name, column in run.curves().items()}
+            curves |= scorer.score(run, task, count) if scorer else {}
+            curves["diverged"] = np.zeros(count, bool)
+            return _at_its_worst(curves, run, plan) if diverged else curves, free
 
     def run_all(self, seeds: Sequence[int]) -> list[Curves]:
         """Return the curves of several seeds."""
@@ -61,8 +113,8 @@ class Job:
 class Folder:
     """A file for each finished run, named by its seed and a hash of all else that it depends on."""
 
-    def __init__(self, path: Any, jobs: list[Job], model: Any) -> None:
-        self.path, self.jobs, self.model = Path(path), jobs, model
+    def __init__(self, path: Any, jobs: list[Job]) -> None:
+        self.path, self.jobs = Path(path), jobs
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -70,9 +122,9 @@ class Folder:
 
     @cached_property
     def _keys(self) -> list[str]:
-        task = self.jobs[0].task
+        task, fresh, grading = self.jobs[0].task, self.jobs[0].fresh, self.jobs[0].grading
         code = source_hash(["mdpkit.learning", __name__])
-        shared = fingerprint(code, task.source, task.discount, task.time_limit, self.model)
+        shared = fingerprint(code, fresh or task.source, task.discount, task.time_limit, grading)
         return [fingerprint(shared, job.plan, job.variant.learner) for job in self.jobs]
 
     def file(self, job: int, seed: int) -> Path:

@@ -62,7 +62,7 @@ def run_here(jobs: list[Job], todo: Todo, keep: Keep) -> None:
             done(*item, curves)
         return time.perf_counter() - began - free
 
-    cores, interpreted = get_threads(), jobs[0].task.world.is_interpreted
+    cores, interpreted = get_threads(), any(job.is_interpreted for job in jobs)
     if cores > 1 and (interpreted or len(todo) > 200):
         # The first run compiles, so the quicker of two is the measure.
         held = min(run(item) for item in todo[:2])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.experiments.scoring import OF_STEPS, OF_WEIGHTS
 from mdpkit.experiments.variants import Variant
 from mdpkit.learning.rules.settings import brief
 from mdpkit.models.display import html_table
@@ -15,6 +16,9 @@ from mdpkit.results.plain import plain_data
 
 if TYPE_CHECKING:
     import pandas
+
+
+_NEED_MODEL = OF_WEIGHTS + OF_STEPS
 
 
 class Interval(NamedTuple):
@@ -62,7 +66,8 @@ class Study:
     @property
     def metrics(self) -> list[str]:
         """The quantities that were measured."""
-        names = (name for name in self.columns if name not in ("step", "episode"))
+        passed_over = "step", "episode", *["diverged"] * (not self.columns["diverged"].any())
+        names = (name for name in self.columns if name not in passed_over)
         return [name for name in names if not np.isnan(self.columns[name]).all()]
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -70,7 +75,9 @@ class Study:
 
         After learner, the varied settings and seed come the columns of `Run.to_frame`. Where the
         model is known there are also loss, the optimal value at the start less the exact value of
-        the snapshot's policy; and value_error, the root mean square error of its values.
+        the snapshot's policy; value_error, the root mean square error of its values; regret, what
+        the actions so far have given up; and optimal_action, the share of optimal ones since the
+        previous snapshot. The last column says whether the run has diverged.
         """
         learners, _, snapshots = self.columns["step"].shape
         columns = {name: column.ravel() for name, column in self.columns.items()}
@@ -131,7 +138,7 @@ class Study:
         if metric is None:
             metric = self._headline_metrics()[0]
         if metric not in self.columns:
-            hint = " That needs a model: pass model= to compare." * (metric == "loss")
+            hint = " That needs a model: pass model= to compare." * (metric in _NEED_MODEL)
             raise ModelError(
                 f"There is no metric {metric!r}, only {name_some(self.metrics)}.{hint}"
             )
@@ -139,7 +146,7 @@ class Study:
 
     def _headline_metrics(self) -> list[str]:
         metrics = self.metrics
-        truth = [name for name in ("loss", "value_error") if name in metrics][:1]
+        truth = [name for name in _NEED_MODEL if name in metrics][:1]
         return [*truth, "episode_reward" if "episode_reward" in metrics else "average_reward"]
 
     def _times(self) -> list[int]:
@@ -158,8 +165,10 @@ class Study:
         return titles.index(str(learner))
 
     def _table(self) -> tuple[str, list[list[str]]]:
-        def text(values: np.ndarray) -> str:
+        def text(values: np.ndarray, diverged: np.ndarray) -> str:
             mean, low, high = mean_interval(values)
+            if diverged.any():
+                return f"diverged in {diverged.sum()} of {len(values)} seeds"
             if np.isinf(values).any():
                 return f"{mean:g} in {np.isinf(values).sum()} of {len(values)} seeds"
             spread = "" if np.isnan(high) else f" ± {(high - low) / 2:.2g}"
@@ -167,7 +176,8 @@ class Study:
 
         table = [["learner", *(variant.title for variant in self.variants)]]
         for metric in [*self._headline_metrics(), "accumulated_reward"]:
-            table.append([metric.replace("_", " "), *map(text, self.columns[metric][..., -1])])
+            last = self.columns[metric][..., -1], self.columns["diverged"][..., -1]
+            table.append([metric.replace("_", " "), *map(text, *last)])
         headline = (
             f"After {self._times()[-1]:,} {self.unit}s: means over {len(self.seeds):,} "
             f"seed{'s' * (len(self.seeds) > 1)}, with 95% intervals"

@@ -2,18 +2,32 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from mdpkit.errors import ModelError
+from mdpkit.experiments.scoring import OF_STEPS, OF_WEIGHTS
+from mdpkit.learning.rules.agents import is_agent_class, rule_of
 from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.rules.settings import brief
 from mdpkit.learning.schedules import ByVisits, Exponential, Linear
 
 #: A grid may have this many points.
 MOST_POINTS = 100_000
-_COLUMNS = ("learner", "seed", "step", "episode", "mean", "low", "high", "loss")
+_COLUMNS = (
+    "learner",
+    "seed",
+    "step",
+    "episode",
+    "mean",
+    "low",
+    "high",
+    "diverged",
+    *OF_WEIGHTS,
+    *OF_STEPS,
+)
 
 
 class Variant(NamedTuple):
@@ -61,9 +75,10 @@ def vary(learner: Rule | Callable[..., Rule], **settings: Iterable[Any]) -> list
 
     Parameters
     ----------
-    learner : learner or function
-        A function gets the settings as keywords. For a learner, they name its own settings or those
-        of its exploration; and a number in place of a schedule sets where the schedule starts.
+    learner : learner, class of agents, or function
+        A class or a function gets the settings as keywords. For a learner, they name its own
+        settings or those of its exploration; and a number in place of a schedule sets where the
+        schedule starts.
     **settings
         A list of values for each.
 
@@ -88,8 +103,16 @@ def vary(learner: Rule | Callable[..., Rule], **settings: Iterable[Any]) -> list
     if (size := prod(map(len, lists.values()))) > MOST_POINTS:
         raise ModelError(f"This grid has {size:,} points, and the most is {MOST_POINTS:,}.")
     points = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
-    made = [learner(**p) if callable(learner) else adjusted(learner, **p) for p in points]
-    return [Variant(type(x).__name__, p, x) for p, x in zip(points, made, strict=True)]
+    if is_agent_class(learner):
+        made: list[Any] = [partial(cast(Any, learner), **p) for p in points]
+    else:
+        made = [learner(**p) if callable(learner) else adjusted(learner, **p) for p in points]
+    rules = list(map(rule_of, made))
+    return [Variant(_kind(x), p, x) for p, x in zip(points, rules, strict=True)]
+
+
+def _kind(learner: Rule) -> str:
+    return str(learner) if learner.is_interpreted else type(learner).__name__
 
 
 def variants_of(learners: Any) -> list[Variant]:
@@ -101,7 +124,8 @@ def variants_of(learners: Any) -> list[Variant]:
     elif isinstance(learners, list | tuple):
         found = [variant for entry in learners for variant in variants_of(entry)]
     else:
-        return [Variant(str(learners).removesuffix("()"), {}, learners)]
+        rule = rule_of(learners)
+        return [Variant(str(rule).removesuffix("()"), {}, rule)]
     titles: set[str] = set()
     for variant in found:
         if variant.title in titles:

@@ -4,7 +4,7 @@ from typing import Any
 
 from mdpkit.learning.engine.session import Plan, Session, check
 from mdpkit.learning.environments.kinds import task_of
-from mdpkit.learning.rules.learner import Rule
+from mdpkit.learning.rules.agents import rule_of
 from mdpkit.learning.rules.q_learning import QLearning
 from mdpkit.learning.runs.run import Run, finish
 from mdpkit.models.settings import whole
@@ -12,7 +12,7 @@ from mdpkit.models.settings import whole
 
 def learn(
     env: Any,
-    learner: Rule | None = None,
+    learner: Any = None,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -30,7 +30,9 @@ def learn(
     ----------
     env : MDP, Simulator, POMDP or gymnasium.Env
     learner : optional
-        `QLearning` at its defaults, unless given.
+        `QLearning` at its defaults, unless given. It may also be a class of your own in plain
+        Python, which is made as ``Agent(task, rng)`` with a `TaskInfo`, and has ``act(state)``,
+        ``observe(transition)`` and perhaps ``greedy(state)``.
     steps, episodes : int
         The length of the run: give one. Schedules, `record_every` and `pause_at` count the same.
     seed : int
@@ -64,7 +66,7 @@ def learn(
     >>> float(run.values @ run.mdp.start)
     -13.0
     """
-    task, rule = task_of(env, discount), QLearning() if learner is None else learner
+    task, rule = task_of(env, discount), QLearning() if learner is None else rule_of(learner)
     plan = Plan.of(
         steps,
         episodes,

@@ -83,6 +83,7 @@ def _replay(env: Any, policy: Any, discount: float | None) -> tuple[Task, Rule] 
     reader = policy._reader if isinstance(policy, Estimates) else None
     if reader is None or not reader.space.anonymous or reader.learns == STATE_VALUES:
         return None
+    reader.need_policy()
     if is_gymnasium(env) and listed(env.action_space, "action") is None:
         return None
     task: Any = task_of(env, discount)

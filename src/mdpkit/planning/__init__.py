@@ -16,6 +16,8 @@ from mdpkit.planning.policy_questions import (
     long_run_distribution,
     policy_loss,
 )
+from mdpkit.planning.real_time.solution import StartSolution
+from mdpkit.planning.real_time.solve import rtdp
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
@@ -36,6 +38,7 @@ __all__ = [
     "Plan",
     "Route",
     "Solution",
+    "StartSolution",
     "Steps",
     "Term",
     "WatchedEvaluation",
@@ -51,6 +54,7 @@ __all__ = [
     "long_run_distribution",
     "policy_iteration",
     "policy_loss",
+    "rtdp",
     "solve",
     "solve_average",
     "solve_horizon",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from mdpkit.errors import ModelError
@@ -14,7 +15,7 @@ from mdpkit.models.labels import name_some
 from mdpkit.plot import cells, style
 
 #: Metrics of which less is better.
-_LOSSES = ("loss", "value_error")
+_LOSSES = ("loss", "value_error", "regret", "diverged")
 
 
 def usual_metric(thing: Any) -> str:
@@ -66,6 +67,17 @@ def _run_curve(run: Any, metric: str) -> Any:
     return frame.rename(columns={checked_name("metric", metric, metrics): "mean"})
 
 
+def _mark_infinite(ax: Axes, times: Any, means: Any, rank: int, row: int) -> bool:
+    """Put infinite means at the edge of the axes, in a row of their own. Say if there were any."""
+    inset, color = 0.015 + 0.025 * (row % 10), style.line_look(rank)["color"]
+    for end, height, marker in ((np.inf, 1 - inset, "^"), (-np.inf, inset, "v")):
+        if len(at := times[means == end]):
+            look = {"marker": marker, "markersize": 4, "linestyle": "", "color": color}
+            ax.plot(at, np.full(len(at), height), transform=ax.get_xaxis_transform(), **look)
+            ax.update_datalim([(at.min(), 0), (at.max(), 0)], updatey=False)
+    return bool(np.isinf(means).any())
+
+
 def curves(
     thing: Any,
     metric: str | None = None,
@@ -77,6 +89,9 @@ def curves(
     title: str | None = None,
 ) -> Axes:
     """Draw learning curves. A study's are means over its seeds, with confidence bands.
+
+    An infinite mean, as of a policy that never finishes or a run that diverged, is a triangle at
+    the edge.
 
     Parameters
     ----------
@@ -125,7 +140,12 @@ def curves(
         if "low" in rows:
             band = {"color": look["color"], "alpha": min(0.2, 1 / len(named)), "linewidth": 0}
             ax.fill_between(rows[unit], rows["low"], rows["high"], **band)  # type: ignore[arg-type]
-    labels = [name for name, _ in named]
+    labels, marks = [name for name, _ in named], 0
+    for rank, (_, rows) in enumerate(named):
+        marks += _mark_infinite(ax, rows[unit], rows["mean"], rank, marks)
+    if marks:
+        handles.append(Line2D([], [], color=style.MUTED, marker="^", markersize=4, linestyle=""))
+        labels.append("infinite" + " in some seeds" * isinstance(thing, Study))
     if any("low" in rows and np.isfinite(rows["low"]).any() for _, rows in named):
         handles.append(Patch(color=style.MUTED, alpha=0.25, linewidth=0))
         labels.append(f"{100 * confidence:g}% confidence")
@@ -205,7 +225,7 @@ def heatmap(
         ax, table, limits, in_words(metric, study), scale, origin="lower", aspect="auto"
     )
     cells.write_table(ax, image, table, None, decimals)
-    if (less or metric.endswith("reward")) and not np.isnan(table).all():
+    if (less or metric.endswith(("reward", "action"))) and not np.isnan(table).all():
         row, column = np.unravel_index(np.nanargmin(table if less else -table), table.shape)
         corner = float(column) - 0.46, float(row) - 0.46
         ax.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, ec=style.INK, lw=1.6, label="best"))

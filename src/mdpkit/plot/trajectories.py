@@ -74,6 +74,9 @@ def trajectory(
             "mk.simulate returned, or a list of (state, action, reward, next state)."
         )
     path = path if steps is None else path[-whole("steps", steps, 1) :]
+    if (labels := getattr(model, "action_labels", None)) is not None:
+        # An action may be given by another name than its label, such as the lab's number for it.
+        path = [(s[0], labels[labels.index(s[1])], *s[2:]) for s in path]
     content = map_of(run if model is None else model)
     if content is not None and content.layout:
         ax = style.axes(ax, boards.figure_size(content.layout))

@@ -10,9 +10,12 @@ from typing import Any
 from mdpkit.errors import ModelError
 from mdpkit.problems.access_control import access_control as access_control
 from mdpkit.problems.baird import baird as baird
+from mdpkit.problems.bandit import bandit as bandit
 from mdpkit.problems.beam_grid import beam_grid as beam_grid
 from mdpkit.problems.blackjack import blackjack as blackjack
 from mdpkit.problems.car_rental import car_rental as car_rental
+from mdpkit.problems.changing_mazes import blocking_maze as blocking_maze
+from mdpkit.problems.changing_mazes import shortcut_maze as shortcut_maze
 from mdpkit.problems.cliff import cliff as cliff
 from mdpkit.problems.corner_grid import corner_grid as corner_grid
 from mdpkit.problems.dyna_maze import dyna_maze as dyna_maze
@@ -27,6 +30,7 @@ from mdpkit.problems.mystery_grid import mystery_grid as mystery_grid
 from mdpkit.problems.perishable_inventory import perishable_inventory as perishable_inventory
 from mdpkit.problems.racetrack import racetrack as racetrack
 from mdpkit.problems.random_walk import random_walk as random_walk
+from mdpkit.problems.river_swim import river_swim as river_swim
 from mdpkit.problems.rock_sample import rock_sample as rock_sample
 from mdpkit.problems.short_corridor import short_corridor as short_corridor
 from mdpkit.problems.sutton_barto_grid import sutton_barto_grid as sutton_barto_grid

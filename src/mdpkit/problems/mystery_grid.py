@@ -6,6 +6,7 @@ from mdpkit.models.layout import COMPASS, Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import whole
 from mdpkit.models.simulator import Simulator
+from mdpkit.problems.lab_actions import with_numbers
 
 SIDE = 5
 #: Prizes and pits are scaled until the optimal values span about this range.
@@ -16,9 +17,9 @@ HEADINGS = ("north", "east", "south", "west")
 def mystery_grid(seed: int = 0, discount: float = 0.9) -> Simulator:
     """An unknown 5×5 world to learn in, different for every seed.
 
-    The states are 1 to 25, row by row, and the actions north, east, south and west. The process
-    starts anywhere and never ends. A move slips to a random heading 10% to 30% of the time, and
-    walking into the edge costs 1. Some cells are special, whatever is done in them:
+    The states are 1 to 25, row by row, and the actions north, east, south and west, or 1 to 4.
+    The process starts anywhere and never ends. A move slips to a random heading 10% to 30% of the
+    time, and walking into the edge costs 1. Some cells are special, whatever is done in them:
 
     - a large and a small prize pay, and then jump to a distant cell;
     - three pits charge a penalty;
@@ -69,4 +70,4 @@ def mystery_grid(seed: int = 0, discount: float = 0.9) -> Simulator:
         pay[pay > 0] *= np.clip(HIGHEST / max(solve(model(0.9)).values.max(), 1), 0.5, 1.5)
         pay[pits] *= max(1 + (solve(model(0.9)).values.min() - LOWEST) / -pay.min(), 0.5)
     layout = Layout(np.arange(n).reshape(SIDE, SIDE), moves)
-    return Simulator.from_mdp(model(discount).replace(layout=layout))
+    return Simulator.from_mdp(with_numbers(model(discount)).replace(layout=layout))

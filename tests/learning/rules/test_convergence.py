@@ -45,7 +45,7 @@ def test_off_policy_control_finds_the_optimal_values(learner):
         mk.Sarsa(trace_decay=0.6, **DECAY, **EXPLORE),
         mk.TrueOnlineSarsa(trace_decay=0.6, **DECAY, **EXPLORE),
         mk.NStepSarsa(n=3, **DECAY, **EXPLORE),
-        mk.MonteCarlo(**EXPLORE),
+        mk.MonteCarlo(step_size=mk.ByVisits(), **EXPLORE),
     ],
     ids=str,
 )

@@ -92,7 +92,7 @@ def return_of(steps):
 
 @pytest.mark.parametrize("first_visit", [True, False])
 def test_monte_carlo_control_averages_returns(first_visit):
-    run, episodes = episodes_of(mk.MonteCarlo(first_visit=first_visit))
+    run, episodes = episodes_of(mk.MonteCarlo(first_visit=first_visit, step_size=mk.ByVisits()))
     returns = defaultdict(list)
     for steps in episodes:
         for time, step in enumerate(steps):

@@ -39,6 +39,23 @@ def test_a_run_of_version_1_resumes_with_the_same_bits_and_is_saved_again(name, 
     assert_same_run(mk.load_run(tmp_path / "run.npz", make(), given).resume(), whole)
 
 
+@pytest.mark.parametrize("name", ["MonteCarlo", "DynaQPlus", "PrioritizedSweeping", "Reinforce"])
+def test_a_run_of_version_1_keeps_its_defaults_when_the_same_call_names_its_learner(name):
+    old = mk.load_run(VERSION_1 / f"{name}.npz.gz", model(), getattr(mk, name)())
+    assert_same_run(old.resume(), mk.learn(model(), CASES[name][1], **OPTIONS))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [mk.PosteriorSampling(), mk.UCRL2(), mk.Reinforce(), mk.NStepTD(), mk.PrioritizedSweeping()],
+    ids=str,
+)
+def test_the_newer_learners_resume_from_a_file_with_the_same_bits(learner, tmp_path):
+    mk.learn(model(), learner, pause_at=PAUSE, **OPTIONS).save(tmp_path / "run.npz")
+    resumed = mk.load_run(tmp_path / "run.npz", model()).resume()
+    assert_same_run(resumed, mk.learn(model(), learner, **OPTIONS))
+
+
 def test_a_run_with_masks_resumes_with_the_same_bits(tmp_path):
     make, learner = CASES["taxi"]
     mk.learn(make(), learner, pause_at=PAUSE, **OPTIONS).save(tmp_path / "run.npz")

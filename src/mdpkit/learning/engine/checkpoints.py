@@ -9,17 +9,19 @@ import numpy as np
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.engine.session import Session
 from mdpkit.learning.storage import Log, keys
+from mdpkit.learning.values.traces import Trace
 from mdpkit.runtime.randomness import Random
 
 
 class Checkpoint(NamedTuple):
-    """Numbers and arrays by their keys, the states that were met, and the world's own state."""
+    """Numbers and arrays by their keys, the states that were met, and what Python objects hold."""
 
     numbers: dict[str, Any]
     arrays: dict[str, np.ndarray]
     found: list[Any]
     endings: list[Any]
     world: Any
+    agent: Any = None
 
 
 _RANDOM = keys("a", "b", "c", "counter")
@@ -66,7 +68,8 @@ def _layout(dtype: np.dtype[Any]) -> list[Any]:
 def capture(session: Session) -> Checkpoint:
     """Return the state of a session that has stopped. The arrays are not copied."""
     space = session.space
-    checkpoint = Checkpoint({}, {}, space.found, list(space.endings), session.world.checkpoint())
+    held = session.world.checkpoint(), session.bridge and session.bridge.checkpoint()
+    checkpoint = Checkpoint({}, {}, space.found, list(space.endings), *held)
     for key, struct, name in saved_fields(session):
         if not isinstance(value := getattr(struct, name), np.ndarray):
             checkpoint.numbers[key] = value
@@ -75,13 +78,16 @@ def capture(session: Session) -> Checkpoint:
     return checkpoint
 
 
-def restore(session: Session, checkpoint: Checkpoint) -> None:
-    """Put a new session in a captured state. Raise `ValueError` if the two do not fit."""
+def restore(session: Session, checkpoint: Checkpoint, same_episode: bool = True) -> None:
+    """Put a new session in a captured state. Raise `ValueError` if the two do not fit.
+
+    Without `same_episode` the world stays new, and the episode that was under way is dropped.
+    """
     space = session.space
     for state in checkpoint.found:
         space.locate(state, False)
     space.endings.update({state: -2 - k for k, state in enumerate(checkpoint.endings)})
-    fields = list(saved_fields(session))
+    fields = [x for x in saved_fields(session) if same_episode or not x[0].startswith("world.")]
     if not {key for key, _, _ in fields} <= {*checkpoint.numbers, *checkpoint.arrays}:
         raise ValueError("it holds the state of another kind of learner or environment")
     for key, struct, name in fields:
@@ -96,4 +102,13 @@ def restore(session: Session, checkpoint: Checkpoint) -> None:
             setattr(struct, name, given.astype(own.dtype))
         else:
             raise ValueError(f"{key} has shape {given.shape}, where {own.shape} is needed")
-    session.world.restore(checkpoint.world)
+    if session.bridge:
+        session.bridge.restore(checkpoint.agent)
+    if same_episode:
+        session.world.restore(checkpoint.world)
+        return
+    clock, recorder = session.clock, session.recorder
+    clock.age, recorder.closed_steps, recorder.closed_reward = -1, clock.steps, recorder.reward
+    for _, struct, _ in fields:
+        if isinstance(struct, Trace):
+            struct.count, struct.slots[:] = 0, 0

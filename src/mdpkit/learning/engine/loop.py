@@ -12,6 +12,7 @@ from mdpkit.learning.storage import keys
 #: A run that waits for episodes to end gives up on one that is this long.
 LONGEST_EPISODE = 10_000_000
 #: Values have diverged once they are this many times what the rewards so far could add up to.
+#: The first estimate counts as a reward too.
 LEEWAY = 1e8
 
 
@@ -109,6 +110,9 @@ class Loop(Struct):
 
     def inspect(self, estimate: float) -> None:
         """Raise the limit on values to what the rewards allow now, and check against that."""
+        if self.limit == 0 and math.isfinite(estimate):
+            # Divergence is growth. A rule that adds a bonus of its own sets the scale with it.
+            self.largest_prior = max(self.largest_prior, abs(estimate) - self.largest_reward)
         horizon = min(1 / (1 - self.discount), self.clock.steps)
         self.limit = min(LEEWAY * (self.largest_reward + self.largest_prior) * horizon, 1e300)
         if not abs(estimate) <= self.limit:

@@ -9,7 +9,7 @@ from mdpkit.compiling.structs import Struct
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.world import CUT, ENDED
 from mdpkit.learning.storage import Log, keys
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
 from mdpkit.results.simulation import Transition
 
 #: The columns of a snapshot's counters. The "closed" ones stop at the last finished episode.
@@ -42,6 +42,9 @@ class Recorder(Struct):
             closed_reward=0.0,
             counters=Log(),
             data=Log(),
+            keeps_visits=False,
+            tallies=Log(),
+            tally_ends=Log(),
         )
 
     def begin(self) -> None:
@@ -69,6 +72,9 @@ class Recorder(Struct):
         weights = data.length
         if self.keeps_weights:
             agent.record(data)
+        if self.keeps_visits:
+            self.tallies.extend(self.space.visits, self.space.n_pairs)
+            self.tally_ends.append(self.tallies.length)
         counters = self.counters
         counters.reserve_more(END + 1)
         row, counters.length = counters.length, counters.length + END + 1
@@ -82,6 +88,15 @@ class Recorder(Struct):
     def rows(self) -> Floats:
         """Return a row of counters for each snapshot. For Python only, like what follows."""
         return self.counters.written().reshape(-1, END + 1)
+
+    def visits(self) -> Ints:
+        """Return each pair's visits at each snapshot, if `keeps_visits` was set from the start."""
+        lengths = np.diff(self.tally_ends.written(), prepend=0)
+        visits = np.zeros((len(lengths), self.space.n_pairs), np.int64)
+        # The counts were copied bit for bit. Pairs that were found later have none.
+        known = np.arange(visits.shape[1]) < lengths[:, None]
+        visits[known] = self.tallies.written().view(np.int64)
+        return visits
 
     def forget_last(self) -> None:
         """Remove the latest snapshot."""

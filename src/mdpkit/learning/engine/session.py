@@ -73,9 +73,6 @@ class Plan:
 
 def check(task: Task, rule: Rule, plan: Plan) -> None:
     """Raise for a run that could not finish, or whose values could not be finite."""
-    if not isinstance(rule, Rule):
-        hint = f" Call it: {rule.__name__}()." if isinstance(rule, type) else ""
-        raise ModelError(f"The learner must be one such as QLearning(), not {rule!r}.{hint}")
     if not isinstance(mdp := task.source, MDP):
         return
 
@@ -99,7 +96,7 @@ def _values(task: Task, rule: Rule, clock: Struct) -> tuple[Values, float]:
         q = linear_values(task, rule, clock, per_action)
         return q, float(np.abs(q.weights).max()) * q.basis.x.shape[1]
     continuous = task.states is None and task.bounds is not None
-    if continuous and rule.has_values:
+    if continuous and rule.has_values and not rule.is_interpreted:
         raise ModelError(
             "The states are real numbers, which no table can hold. Give the learner features, "
             "such as Sarsa(features=Tiles()) (--features tiles)."
@@ -134,6 +131,9 @@ class Session:
         self.agent = rule.start(self.q, Random(plan.seed))
         self.world = task.world(task, space, plan.seed)
         self.recorder = Recorder(space, plan.trajectory_length, plan.record_values)
+        self.bridge = self.agent.bridge if rule.is_interpreted else None
+        if self.bridge:
+            self.bridge.begin(rule, self.recorder, plan.seed)
         self.potential = Potential(space, rule.potential)
         max_steps = plan.max_steps or task.time_limit
         waits = plan.unit == "episode" or rule.needs_episodes
@@ -173,7 +173,8 @@ class Session:
         trail = (self.recorder.ring_words.size + self.recorder.seen.size) * bool(
             self.plan.trajectory_length
         )
-        return 8 * (END + 1 + trail + len(self.q.weights) * self.plan.record_values)
+        visits = len(self.space.visits) * self.recorder.keeps_visits
+        return 8 * (END + 1 + trail + visits + len(self.q.weights) * self.plan.record_values)
 
     def _reserve(self, stop: int) -> None:
         count = stop // self.loop.record_every + 1

@@ -97,7 +97,8 @@ class Task:
 
     def for_rule(self, rule: Any) -> "Task":
         """Return the task as a rule sees it: a table takes whole-number vectors as labels."""
-        return self.world.tabular(self) if rule.features is None and rule.has_values else self
+        has_table = rule.features is None and rule.has_values and not rule.is_interpreted
+        return self.world.tabular(self) if has_table else self
 
 
 def action_codes(actions: Callable[[Any], Any], state: Any, known: dict[Any, int]) -> list[int]:

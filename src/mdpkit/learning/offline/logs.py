@@ -45,6 +45,7 @@ class Observed(NamedTuple):
     reward: Floats
     successor: Ints
     ended: Flags
+    cut: Flags
     is_cost: bool
     unused_columns: tuple[str, ...]
 
@@ -55,10 +56,11 @@ def _heading(headings: Sequence[Any], keys: tuple[str, ...]) -> Any:
 
 
 class _Columns(NamedTuple):
-    """A log's transitions, and for each step whether the process ended."""
+    """A log's transitions, and for each step whether the process ended or was cut short."""
 
     table: Table
     ended: Flags
+    cut: Flags
     unused: tuple[str, ...] = ()
 
 
@@ -102,7 +104,7 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
         )
     over = _heading(spare, _TERMINATED + _DONE) if over is None else over
     cut = _heading(spare, _TRUNCATED) if cut is None else cut
-    ended = np.zeros(len(table.codes["state"]), bool)
+    ended = was_cut = np.zeros(len(table.codes["state"]), bool)
     if over is not None:
         ended = flags(over, "ended")
     if cut is not None:
@@ -110,7 +112,7 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
         # A step may both terminate and be truncated. "done" only says that it did either.
         ended = ended if _heading([over], _TERMINATED) else ended & ~was_cut
     return _Columns(
-        table, ended, tuple(name for name in spare if name not in (str(over), str(cut)))
+        table, ended, was_cut, tuple(name for name in spare if name not in (str(over), str(cut)))
     )
 
 
@@ -133,7 +135,8 @@ def _from_rows(log: Any) -> _Columns:
         )
         for columns in (cells, endings)
     )
-    return _Columns(table, _truths(flags, "ended"))
+    cut = np.array([len(row) > 5 and bool(row[5]) for row in rows], bool)
+    return _Columns(table, _truths(flags, "ended"), cut)
 
 
 def _error_cells(table: Table) -> Iterator[str]:
@@ -159,6 +162,8 @@ def _respellings(table: Table) -> Iterator[str]:
 
 def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) -> Observed:
     """Read and check a log; see `estimate`."""
+    if isinstance(log, Observed):
+        return log
     is_file = isinstance(log, str | os.PathLike)
     for name in layout:
         if name not in _LAYOUT:
@@ -168,11 +173,11 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
         if not is_file and (name != "decimal" or not is_frame(log)):
             raise ModelError(f"{name}= does not apply to a log that is a {type(log).__name__}.")
     if is_file or is_frame(log):
-        table, ended, unused = _from_columns(log, columns, layout)
+        table, ended, cut, unused = _from_columns(log, columns, layout)
     elif columns:
         raise ModelError("columns= names the headings of a table, and these rows have none.")
     else:
-        table, ended, unused = _from_rows(log)
+        table, ended, cut, unused = _from_rows(log)
     role = "cost" if "cost" in table.numbers else "reward"
     state, action, successor = (table.codes[r] for r in ("state", "action", "next state"))
     reward = table.numbers[role]
@@ -195,5 +200,5 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
     state, action, successor = (
         column[used].astype(np.int64) for column in (state, action, successor)
     )
-    steps = state, action, reward[used], successor, ended[used]
+    steps = state, action, reward[used], successor, ended[used], cut[used]
     return Observed(list(table.states), list(table.actions), *steps, role == "cost", unused)

@@ -46,6 +46,10 @@ class Experience(Struct):
     def pair(self, state: int, action: int) -> Any:
         return self.pairs[self.space.pair(state, action)]
 
+    def is_first_reward(self, step: Step) -> bool:
+        """Whether a step that is yet to be counted is the first in which its pair pays."""
+        return step.reward != 0 and self.pair(step.state, step.action).reward_sum == 0
+
     def observe(self, step: Step) -> None:
         """Count a real step. A model that forgets keeps only each pair's latest outcome."""
         pair, successor = self.pair(step.state, step.action), END if step.ended else step.next_state

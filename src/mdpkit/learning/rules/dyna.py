@@ -86,7 +86,8 @@ class DynaQPlus(DynaQ):
     bonus : float or schedule
         κ, in the units of the rewards.
     planning_steps, forgets
-        See `DynaQ`. Here the model forgets by default.
+        See `DynaQ`. The book's version has ``forgets=True``, which notices a change sooner, and
+        learns wrong values where outcomes are random.
     step_size, explore, initial, potential
         See `Learner`.
 
@@ -96,8 +97,7 @@ class DynaQPlus(DynaQ):
     DynaQPlus(bonus=0.01)
     """
 
-    bonus: Schedule = rate(1e-3, math.inf)
-    forgets: bool = python_only(True)
+    bonus: Schedule = rate(1e-4, math.inf)
 
     def enlist(self: Running, q: Values, step: Step) -> None:
         if step.visits == 1 and q.state_visits(step.state) == 1:

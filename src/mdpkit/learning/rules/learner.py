@@ -76,6 +76,8 @@ class Rule(Settings):
     is_softmax: ClassVar[bool] = False
     #: False for a rule that only follows a policy.
     has_values: ClassVar[bool] = True
+    #: Whether its steps run in the interpreter. It then gets real states as they come.
+    is_interpreted: ClassVar[bool] = False
     #: What a saved run keeps of `memory`, beside what the base classes keep. A user's rule need
     #: not declare it: all that it holds is kept, under its own names.
     saved_keys = keys("q", "random")

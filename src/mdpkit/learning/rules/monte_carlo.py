@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mdpkit.learning.rules.episode_history import History
+from mdpkit.learning.rules.exploration import EpsilonGreedy, Exploration
 from mdpkit.learning.rules.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
-from mdpkit.learning.rules.settings import Running, rate
-from mdpkit.learning.schedules import ByVisits, Schedule
+from mdpkit.learning.rules.settings import Running, python_only, rate
+from mdpkit.learning.schedules import ByVisits, Linear, Schedule
 from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values, table
 from mdpkit.runtime.randomness import Random
@@ -25,7 +26,7 @@ class _Returns(Rule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.features is not None and self.step_size is _Returns.step_size:
+        if self.features is not None and self.step_size is type(self).step_size:
             vars(self)["step_size"] = 0.01
 
     @property
@@ -72,15 +73,18 @@ class _Returns(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class MonteCarlo(_Returns, Learner):
-    """On-policy control: Q(S, A) is the mean return after it (Sutton and Barto 2018, §5.4).
+    """On-policy control: Q(S, A) ← Q(S, A) + α [G − Q(S, A)] (Sutton and Barto 2018, §5.4).
 
     Parameters
     ----------
     first_visit : bool
         Count only the first visit to a pair in each episode, where states can be told apart.
     step_size : float or schedule
-        By default 1/n, for the plain mean; with features, 0.01.
-    explore, initial, potential, features
+        By default 1/n^0.7, so that the returns of early, poor policies fade; with features, 0.01.
+        ``ByVisits()`` gives the book's plain mean.
+    explore : EpsilonGreedy, Softmax or CountBonus
+        By default ε falls from 0.5 to 0 during the run.
+    initial, potential, features
         See `Learner`.
 
     Examples
@@ -90,6 +94,9 @@ class MonteCarlo(_Returns, Learner):
     >>> mk.learn(chain, mk.MonteCarlo(), episodes=1).values
     array([5., 8., 0.])
     """
+
+    step_size: Schedule = rate(ByVisits(power=0.7))
+    explore: Exploration = python_only(EpsilonGreedy(Linear(0.5, 0.0)))
 
     looks_ahead: ClassVar[bool] = True
     weighted: ClassVar[bool] = False
@@ -106,8 +113,10 @@ class MonteCarloPrediction(_Returns, Predictor):
     weighted : bool
         Weighted importance sampling, Σ W G / Σ W. Otherwise the ordinary kind, Σ W G / n, which has
         no bias and far more variance.
-    first_visit, step_size
+    first_visit : bool
         See `MonteCarlo`.
+    step_size : float or schedule
+        By default 1/n, for the mean; with features, 0.01.
 
     Examples
     --------

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from mdpkit.compiling.structs import Struct
 from mdpkit.learning.rules.episode_history import History
 from mdpkit.learning.rules.exploration import Softmax
 from mdpkit.learning.rules.learner import PREFERENCES, Rule, Step
@@ -13,6 +14,10 @@ from mdpkit.learning.storage import Log, keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
 from mdpkit.runtime.randomness import Random
+
+#: The length of an episode's vector of steps, where `Reinforce` chooses its own step size; and
+#: the episodes after which it begins to shrink.
+PACE, SETTLING = 0.2, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +75,20 @@ class PolicyGradient(Rule):
         log.append(self.critic.n_weights())
 
 
+class _Pace(Struct):
+    """A step size that follows the size of the advantages, as RMSprop does that of gradients."""
+
+    def __init__(self, adapts: bool) -> None:
+        super().__init__(adapts=adapts, squares=0.0, weight=0.0)
+        self.saved_keys = keys("squares", "weight") if adapts else keys()
+
+    def after(self, squares: float, episodes: int) -> float:
+        """Return the step size for an episode whose squared advantages have this sum."""
+        self.squares, self.weight = 0.99 * self.squares + squares, 0.99 * self.weight + 1
+        usual = max(self.squares / self.weight, squares)
+        return PACE / math.sqrt(usual * (1 + episodes / SETTLING)) if usual else 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reinforce(PolicyGradient):
     """After each episode, θ ← θ + α (Gₜ − V(Sₜ)) ∇ ln π(Aₜ | Sₜ) for each step (Williams 1992).
@@ -80,7 +99,11 @@ class Reinforce(PolicyGradient):
     ----------
     baseline : bool
         Subtract V, which lowers the variance and adds no bias.
-    step_size, critic_step_size, discounts_gradient, initial, potential, features
+    step_size : float or schedule, optional
+        By default 0.2 over the usual length of an episode's vector of advantages Gₜ − V(Sₜ), so
+        that it suits rewards of any size and episodes of any length. It falls as 1/√(1 + k/1000)
+        with the number k of episodes.
+    critic_step_size, discounts_gradient, initial, potential, features
         See `PolicyGradient`.
 
     Examples
@@ -92,35 +115,41 @@ class Reinforce(PolicyGradient):
     0.6
     """
 
-    step_size: Schedule = rate(0.0003)
+    step_size: Schedule | None = rate(None)  # type: ignore[assignment]
     critic_step_size: Schedule = rate(0.02)
     baseline: bool = True
 
     needs_episodes: ClassVar[bool] = True
-    saved_keys = keys("history")
+    saved_keys = keys("history", "pace")
 
     @property
     def span(self) -> None:
         return None
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
-        return super().memory(q, random) | {"history": History()}
+        return super().memory(q, random) | {
+            "history": History(),
+            "pace": _Pace(self.step_size is None),
+        }
 
     def update(self: Running, q: Values, step: Step) -> None:
         self.history.add(step)
         if not step.last:
             return
-        critic, total = self.critic, self.critic.value(step.next_state)
+        critic, total, squares = self.critic, self.critic.value(step.next_state), 0.0
         # The advantages come first: V must not have learned from the return that it is taken from.
         for age in range(step.age, -1, -1):
             past = self.history.at(age)
             total = past.total = past.reward + past.discount * total
             past.advantage = total - critic.value(past.state) if self.baseline else total
+            squares += past.advantage**2
+        pace = self.pace.after(squares, self.clock.episodes) * q.step_scale()
         for age in range(step.age + 1):
             past = self.history.at(age)
             share = self.critic_step_size.at(q.visits(past.state, past.action)) * q.step_scale()
             critic.add(past.state, 0, share * (past.total - critic.value(past.state)))
-            push, slopes = past.step_size * past.advantage, self.score(past.state, past.action)
+            push = (pace if self.pace.adapts else past.step_size) * past.advantage
+            slopes = self.score(past.state, past.action)
             for action in range(slopes.length):
                 q.add(past.state, action, self.fade**age * push * slopes.values[action])
 

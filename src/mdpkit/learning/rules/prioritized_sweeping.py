@@ -103,7 +103,11 @@ class PrioritizedSweeping(Rule):
     optimism : float
         The number of imagined visits. At 0 it acts on the plain values.
     best_value : float, optional
-        A value that no state exceeds. By default it follows the values and rewards seen so far.
+        A value that no state exceeds. By default it is the largest reward so far, plus the largest
+        value so far.
+    curiosity : float
+        Where no episode ends, a small reward that can be had again and again would outweigh that
+        hope. So the value then counts 1 + `curiosity`·ln t / k times, where k pairs have ever paid.
     threshold : float
         A change is passed on once it exceeds this share of the state's value.
     explore, initial, potential
@@ -121,11 +125,13 @@ class PrioritizedSweeping(Rule):
     planning_steps: int = number(10, 1, 10**6)
     optimism: float = number(1.0, 0)
     best_value: float | None = python_only()
+    curiosity: float = number(0.5, 0)
     threshold: float = number(1e-5, 0, 1)
     explore: Exploration = python_only(EpsilonGreedy(0.05))
 
     needs_table: ClassVar[bool] = True
     saved_keys = keys("model", "plain", "hopeful", "known", "largest_reward", "covered")
+    saved_keys |= keys("paying", "ends")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -143,6 +149,8 @@ class PrioritizedSweeping(Rule):
             "hopeful": hopeful,
             "known": q.like(False),
             "largest_reward": 0.0,
+            "paying": 0,
+            "ends": False,
             "covered": 0.0 if self.best_value is None else math.inf,
         }
 
@@ -160,9 +168,12 @@ class PrioritizedSweeping(Rule):
 
     def update(self: Running, q: Values, step: Step) -> None:
         self.meet(step.next_state)
+        self.paying += self.model.is_first_reward(step)
         self.model.observe(step)
         self.largest_reward = max(self.largest_reward, abs(step.reward))
-        needed = max(q.best(step.state), 0.0) + self.largest_reward
+        self.ends |= step.ended
+        doubt = 0.0 if self.ends else math.log(self.clock.steps + 1) / max(self.paying, 1)
+        needed = max(q.best(step.state), 0.0) * (1 + self.curiosity * doubt) + self.largest_reward
         if self.optimism and needed > self.covered:
             # The margin keeps these changes, which touch every state, rare.
             self.covered = 1.25 * needed

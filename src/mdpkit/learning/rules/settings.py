@@ -34,6 +34,8 @@ class Settings:
     def __post_init__(self) -> None:
         for entry in _fields(type(self)):
             name, value = entry.name, getattr(self, entry.name)
+            if value is None and entry.default is None:
+                continue
             if "rate" in entry.metadata:
                 value = checked_schedule(name, value, entry.metadata["rate"])
             elif "range" in entry.metadata:

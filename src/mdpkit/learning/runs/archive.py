@@ -9,7 +9,13 @@ from mdpkit.formats.npz.container import Archive, open_archive
 from mdpkit.learning.engine import checkpoints
 from mdpkit.learning.engine.session import Plan, Session
 from mdpkit.learning.environments.kinds import task_of
+from mdpkit.learning.rules.agents import rule_of
+from mdpkit.learning.rules.dyna import DynaQPlus
+from mdpkit.learning.rules.exploration import EpsilonGreedy
 from mdpkit.learning.rules.learner import Rule
+from mdpkit.learning.rules.monte_carlo import MonteCarlo
+from mdpkit.learning.rules.policy_gradient import Reinforce
+from mdpkit.learning.rules.prioritized_sweeping import PrioritizedSweeping
 from mdpkit.learning.runs.packing import (
     VERSION,
     outline,
@@ -20,10 +26,21 @@ from mdpkit.learning.runs.packing import (
     state_from_json,
 )
 from mdpkit.learning.runs.run import Run
+from mdpkit.learning.schedules import ByVisits
 from mdpkit.models.mdp import MDP
 from mdpkit.runtime.files import PathLike
 
 __all__ = ["VERSION", "load_run", "pack", "unpack"]
+
+#: The settings whose default has changed since version 1, or that it did not have.
+_FORMER_DEFAULTS: list[tuple[type, str, Any]] = [
+    (PrioritizedSweeping, "curiosity", 0.0),
+    (DynaQPlus, "bonus", 1e-3),
+    (DynaQPlus, "forgets", True),
+    (MonteCarlo, "step_size", ByVisits()),
+    (MonteCarlo, "explore", EpsilonGreedy()),
+    (Reinforce, "step_size", 0.0003),
+]
 
 
 def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +57,18 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     return renamed
 
 
+def _as_in_version_1(learner: Rule, saved: dict[str, Any]) -> Rule:
+    """Return a learner with the defaults of version 1, where its run was saved with those."""
+    settings = {}
+    for kind, name, former in _FORMER_DEFAULTS:
+        if not isinstance(learner, kind):
+            continue
+        was = saved.setdefault(name, settings_to_json(former))
+        if was == settings_to_json(former) and getattr(learner, name) == getattr(kind, name):
+            settings[name] = former
+    return dataclasses.replace(learner, **settings)
+
+
 def unpack(archive: Archive, env: Any = None, learner: Rule | None = None) -> Run:
     """Return the run in an archive, attached to its environment."""
     header = archive.header
@@ -51,7 +80,10 @@ def unpack(archive: Archive, env: Any = None, learner: Rule | None = None) -> Ru
     numbers = header["numbers"]
     if header["version"] == 1:
         numbers, arrays = _from_version_1(numbers), _from_version_1(arrays)
-    learner = settings_from_json(header["learner"]) if learner is None else learner
+    learner = settings_from_json(header["learner"]) if learner is None else rule_of(learner)
+    if header["version"] == 1:
+        learner = _as_in_version_1(learner, header["learner"]["settings"])
+        numbers = {"agent.curiosity": 0.0, "agent.paying": 0, "agent.ends": False} | numbers
     if settings_to_json(learner) != header["learner"]:
         raise ModelError(f"{archive.path} is a run of another learner than {learner}.")
     task = task_of(env, header["discount"]).for_rule(learner)

@@ -12,7 +12,7 @@ class Sheet(Tabular):
 
     def __init__(self, run: Any) -> None:
         self.run, self.reader = run, run._reader
-        states = [] if self.reader.space.anonymous else run.states
+        states = run.states if run.has_states else []
         self.mdp: Any = SimpleNamespace(states=states)
 
     def headline(self) -> str:
@@ -28,7 +28,8 @@ class Sheet(Tabular):
         if not states:
             return {}
         name = "cost" if self.reader.sign < 0 else "value"
-        return {name: self.run.values[: len(states)], "action": [text(place) for place in states]}
+        values = {} if self.reader.rule.is_interpreted else {name: self.run.values[: len(states)]}
+        return values | {"action": [text(place) for place in states]}
 
     def _table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
         return super()._table(limit) if self.mdp.states else ({}, [])

@@ -94,7 +94,7 @@ class Estimates:
     @property
     def has_states(self) -> bool:
         """Whether there is a list of `states`, as there is not for real observations."""
-        return not self._reader.space.anonymous
+        return not self._reader.space.anonymous and self._reader.has_policy
 
     @property
     def has_q(self) -> bool:
@@ -267,6 +267,7 @@ class Estimates:
     def _options(self, state: Any, among: Sequence[Any] | None = None) -> tuple[list[Any], Floats]:
         """Return a state's actions and their scores. They all tie in a state that was never met."""
         reader, space = self._reader, self._reader.space
+        reader.need_policy()
         if space.anonymous:
             actions = space.actions(0, masked=False)
         elif space.finding and reader.find(state) is None:

@@ -95,7 +95,12 @@ def seal(header: dict[str, Any], arrays: dict[str, Any]) -> str:
 def pack(run: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the header and the arrays of a run."""
     session = run._session
-    numbers, arrays, found, endings, world = checkpoints.capture(session)
+    if session.bridge:
+        raise ModelError(
+            f"A file holds no code, so it cannot hold a run of {session.rule}. Save run.agent in "
+            "your own way, and the curves as a table, such as a .csv file."
+        )
+    numbers, arrays, found, endings, world, _ = checkpoints.capture(session)
     header = {
         "learner": settings_to_json(session.rule),
         "plan": dataclasses.asdict(session.plan),

@@ -28,6 +28,7 @@ class Reader:
         self.session, self.task, self.rule = session, session.task, session.rule
         self.q, self.space, self.sign = session.q, session.space, session.task.sign
         self.learns, self.critic = self.rule.learns, getattr(session.agent, "critic", None)
+        self.has_policy = session.bridge is None or session.bridge.has_policy
         first = self.space.first_pair[: self.space.n_states + 1]
         self.counts = first[1:] - first[:-1]
         #: The pairs that masks were seen to bar, unless each observation has its own.
@@ -63,6 +64,14 @@ class Reader:
     def given(self) -> Actor:
         """The policy of a prediction."""
         return actor_in(self.task, self.rule.policy)
+
+    def need_policy(self) -> None:
+        """Raise if this is the run of an agent whose choices could not be written down."""
+        if not self.has_policy:
+            raise ModelError(
+                f"This run holds no policy: that needs {self.rule}.greedy(state), and states that "
+                "can be listed. The agent itself is run.agent."
+            )
 
     def find(self, state: Any) -> int | None:
         """Return the place of a state, or None."""
@@ -113,6 +122,7 @@ class Reader:
 
     def split(self, recorded: Floats) -> tuple[Floats, Floats | None]:
         """Return a snapshot's weights, and its critic's. States found later get initial values."""
+        self.need_policy()
         if not len(recorded) and not self.session.plan.record_values:
             raise ModelError("With record_values=False, snapshots hold no values or policy.")
         weights, critic = recorded, None

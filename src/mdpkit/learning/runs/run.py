@@ -18,10 +18,13 @@ from mdpkit.learning.engine.recording import (
     STEPS,
 )
 from mdpkit.learning.engine.session import Session
+from mdpkit.learning.runs.changes import changed_task
 from mdpkit.learning.runs.display import Sheet
 from mdpkit.learning.runs.estimates import Estimates
+from mdpkit.learning.runs.memory import memory_of
 from mdpkit.learning.runs.packing import VERSION, pack
 from mdpkit.learning.runs.reader import Reader
+from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import whole
 from mdpkit.results.plain import plain_data
@@ -121,6 +124,22 @@ class Run(Snapshot):
         """The estimate of the best average reward, from `DifferentialQLearning`."""
         return self._reader.sign * self._session.agent.gain + 0.0
 
+    @property
+    def agent(self) -> Any:
+        """The agent of your own that made this run, as it was at the end."""
+        if self._session.bridge is None:
+            raise AttributeError(f"{self.learner} is a rule, not an agent: see run.memory.")
+        return self._session.bridge.agent
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        """Copies of the numbers, arrays and tables that the rule keeps, as they were at the end.
+
+        A table maps each state to a number, or to a mapping of its actions to numbers. With
+        features it is the weights. All are as the rule saw them, with costs negated.
+        """
+        return memory_of(self._reader)
+
     def visits(self, state: Any) -> dict[Any, int]:
         """Return how often each action was taken in a state."""
         space, place = self._session.space, self._reader.index(state)
@@ -160,10 +179,16 @@ class Run(Snapshot):
             facts["gain"] = self.gain
         return facts | {"curves": plain_data(self.curves())}
 
-    def resume(self, *, steps: int | None = None, episodes: int | None = None) -> "Run":
+    def resume(
+        self, *, steps: int | None = None, episodes: int | None = None, env: Any = None
+    ) -> "Run":
         """Go on for more steps or episodes; by default, to the length that was first asked for.
 
         The result has the same bits as a run that never stopped, and this run is left as it is.
+
+        With `env`, the learner goes on in a changed environment that has the same states, actions
+        and discount, and is not told. Between two models the episode goes on, and otherwise a new
+        one starts.
         """
         old = self._session
         more, other = (steps, episodes) if self.unit == "step" else (episodes, steps)
@@ -175,8 +200,10 @@ class Run(Snapshot):
             raise ModelError(f"This run is complete. To go further, pass {self.unit}s=.")
         if not old.loop.between_steps:
             raise ModelError("This run was stopped in the middle of a step, so it cannot go on.")
-        session = Session(old.task, old.rule, old.plan)
-        checkpoints.restore(session, checkpoints.capture(old))
+        task = old.task if env is None else changed_task(old, env)
+        session = Session(task, old.rule, old.plan)
+        between_models = isinstance(task.source, MDP) and isinstance(old.task.source, MDP)
+        checkpoints.restore(session, checkpoints.capture(old), env is None or between_models)
         if more is None:
             return finish(session, old.plan.length)
         return finish(session, old.clock.time + whole(f"{self.unit}s", more, 1, 10**15))

@@ -126,7 +126,11 @@ class Policy(Mapping[Any, Any]):
         labels = mdp.action_labels.take(mdp.pair_actions).tolist()
         for state, start, stop in zip(mdp.states, first, first[1:], strict=False):
             if actions := labels[start:stop]:
-                weights[start:stop] = weights_of(actor.decide(state, actions), state, actions)
+                entry = actor.decide(state, actions)
+                # Labels may know an action by another name too.
+                if (code := mdp.action_labels.find(entry)) is not None:
+                    entry = mdp.action_labels[code]
+                weights[start:stop] = weights_of(entry, state, actions)
         return cls.from_weights(mdp, weights)
 
     @classmethod

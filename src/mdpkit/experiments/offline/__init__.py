@@ -1,0 +1,1 @@
+"""What a log of steps says about policies that did not make it."""

@@ -1,0 +1,1 @@
+"""Planning one decision at a time, by simulating what may follow."""
