@@ -154,7 +154,7 @@ def test_problems_lists_and_describes(run):
         ("solve machine.csv --discount 0.9 -o machine.csv", "would replace an input"),
         ("solve machine.csv --discount 0.9 -o nowhere/p.csv", "does not exist"),
         ("solve machine.csv --discount 0.9 -o p.npz", ".xlsx"),
-        ("solve machine.csv --average --horizon 3", "--horizon goes with neither"),
+        ("solve machine.csv --average --horizon 3", "--horizon does not go with"),
         ("solve missing.csv --discount 0.9", "No such file"),
         ("solve beamgrid", "Did you mean beam-grid?"),
         ("solve gambler --set q=1", "Its settings are p, goal"),

@@ -77,7 +77,7 @@ def with_header(**changes):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("header", with_header(version=2), "format version 2"),
+        ("header", with_header(version=3), "format version 3"),
         ("header", with_header(kind="Cake"), "holds a saved Cake"),
         ("header", with_header(states=["a"]), "damaged"),
         ("header", with_header(states=["a"] * 4), "listed twice"),

@@ -19,6 +19,7 @@ from mdpkit.errors import Error
 COMMANDS = (
     "solve",
     "evaluate",
+    "frontier",
     "learn",
     "compare",
     "check",

@@ -61,7 +61,12 @@ def show_result(
 ) -> None:
     """Print a result as grids if its model is one, and else as a table."""
     mdp = result.mdp
-    if is_drawable(mdp) and not all_states and not hasattr(result, "biases"):
+    if (
+        is_drawable(mdp)
+        and not all_states
+        and not hasattr(result, "biases")
+        and not (mdp.measures and mdp.start is None)
+    ):
         drawn = grids(mdp, result.values, actions, result.errors)
         show("\n".join([result.headline(), drawn, *result.notes()]))
         return

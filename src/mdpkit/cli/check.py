@@ -11,6 +11,7 @@ from mdpkit.errors import ModelError
 from mdpkit.models.building.validation import MOST_LISTED
 from mdpkit.models.mdp import MDP
 from mdpkit.models.report import check
+from mdpkit.models.steps import StepModels
 
 
 @click.command("check")
@@ -33,15 +34,27 @@ def command(source: Source, as_json: bool) -> int:
         for fault in error.faults:
             note("- " + fault.replace("\n", "\n  "))
         return 2
+    steps = len(model) if isinstance(model, StepModels) else None
+    model = model[0] if steps else model
     if not hasattr(model, "discount"):
         raise ModelError(f"{source.name} holds a {type(model).__name__}, not a model.")
     report: Any = check(model) if isinstance(model, MDP) else model
     discount = None if source.lacks_discount else model.discount
     if as_json:
         facts = vars(report) if isinstance(model, MDP) else {"summary": repr(model)}
-        show_json({"valid": True, "faults": [], "discount": discount, **facts})
+        show_json(
+            {
+                "valid": True,
+                "faults": [],
+                "discount": discount,
+                **facts,
+                **({"steps": steps} if steps else {}),
+            }
+        )
     else:
         show(f"{source.name} is valid" + (f", discount {discount}" if discount is not None else ""))
+        if steps:
+            show(f"It has a model for each of {steps:,} steps. The first:")
         show(report)
         if survey:
             show(f"{survey.n_pairs:,} state-action pairs and {survey.n_transitions:,} transitions")

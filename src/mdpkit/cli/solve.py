@@ -14,10 +14,10 @@ from mdpkit.cli.answers import (
     show_route,
 )
 from mdpkit.cli.guard import writable
+from mdpkit.cli.measures import measuring, typed_limits
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
 from mdpkit.cli.source import Source, model_options
-from mdpkit.models.mdp import MDP
 from mdpkit.results.text import SHOWN
 
 #: Up to this many states times steps, a plan is printed with its changes of action.
@@ -41,7 +41,7 @@ def _changes(plan: Any, most: int | None) -> list[str]:
 
 
 def _show_plan(
-    mdp: MDP,
+    mdp: Any,
     horizon: int,
     tol: float | None,
     as_json: bool,
@@ -51,7 +51,7 @@ def _show_plan(
 ) -> Any:
     in_full = all_states or (not as_json and horizon * len(mdp.states) <= _SMALL_PLAN)
     plan = mk.solve_horizon(
-        mdp, horizon, keep="all" if in_full or output or drawn else "first", tol=tol
+        mdp, horizon, keep="all" if in_full or output or drawn or mdp.measures else "first", tol=tol
     )
     save_result(plan, output)
     if as_json:
@@ -76,6 +76,13 @@ def _show_solution(result: Any, as_json: bool, all_states: bool, output: str | N
 @click.option("--average", is_flag=True, help="Optimise the reward per step in the long run.")
 @click.option("--horizon", type=click.IntRange(1), metavar="N", help="Plan for N steps.")
 @click.option(
+    "--limit",
+    "limit_texts",
+    multiple=True,
+    metavar="NAME=[LEAST:]MOST",
+    help="Keep a measure, or a table's column, within a limit from the start. Repeat for each.",
+)
+@click.option(
     "--checkpoint",
     metavar="FILE",
     callback=writable,
@@ -94,6 +101,7 @@ def command(
     source: Source,
     average: bool,
     horizon: int | None,
+    limit_texts: tuple[str, ...],
     checkpoint: str | None,
     checkpoint_every: float,
     mpi: bool,
@@ -106,16 +114,22 @@ def command(
 ) -> None:
     """Find the best policy and its values, with a true error bound.
 
-    MODEL is a file, a built-in problem such as beam-grid, or gym:ID. For a POMDP, --tol is the
-    gap between the bounds (0.001), and --time-limit (10) stops the search with true bounds.
+    MODEL is a file, a built-in problem such as beam-grid, gym:ID, or model.py:NAME, which RUNS that
+    Python file and takes the model called NAME. For a POMDP, --tol is the gap between the bounds
+    (0.001), and --time-limit (10) stops the search with true bounds.
     """
-    if horizon and (average or time_limit is not None):
-        raise click.UsageError("--horizon goes with neither --average nor --time-limit.")
-    if (mpi or checkpoint) and (average or horizon):
-        raise click.UsageError("--mpi and --checkpoint go with neither --average nor --horizon.")
+    limits = typed_limits(limit_texts)
+    if horizon and average:
+        raise click.UsageError("--horizon does not go with --average.")
+    if (mpi or checkpoint) and (average or horizon or limits):
+        raise click.UsageError(
+            "--mpi and --checkpoint go with neither --average, --horizon nor --limit."
+        )
     settings: dict[str, Any] = {"tol": tol, "time_limit": time_limit}
     if checkpoint:
         settings |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+    result: Any
+    mdp: Any
     if mpi:
         from mdpkit.cli.solve_mpi import solve_together
 
@@ -123,14 +137,29 @@ def command(
         _show_solution(result, as_json, all_states, output)
         show_route(result)
         return save_plot(result, plot)
-    model = source.load(needs_discount=not average)
-    if isinstance(model, mk.POMDP) and not (average or horizon or checkpoint):
+    model = measuring(source, limits).load(needs_discount=not average)
+    if isinstance(model, mk.POMDP) and not (average or horizon or checkpoint or limits):
         from mdpkit.cli import solve_pomdp
 
         return save_plot(solve_pomdp.run(model, tol, time_limit, as_json, output), plot)
-    mdp = source.as_mdp(model)
+    if isinstance(model, mk.StepModels) and not (average or checkpoint):
+        mdp, horizon = model, horizon or len(model)
+    else:
+        mdp = source.as_mdp(model)
+    if horizon and time_limit is not None:
+        raise click.UsageError("--time-limit does not go with --horizon, or with a step column.")
     check_table(output)
-    if horizon:
+    if limits:
+        if horizon:
+            result = mk.solve_horizon(mdp, horizon, tol=tol, limits=limits)
+        else:
+            result = (mk.solve_average if average else mk.solve)(mdp, limits=limits, **settings)
+        save_result(result, output)
+        if as_json:
+            show_json(result.to_dict())
+        else:
+            show(result.to_text(None if all_states else SHOWN))
+    elif horizon:
         result = _show_plan(mdp, horizon, tol, as_json, all_states, output, plot is not None)
     else:
         result = (mk.solve_average if average else mk.solve)(mdp, **settings)

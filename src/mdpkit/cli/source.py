@@ -36,13 +36,23 @@ _OPTIONS = {
     "column": {
         "multiple": True,
         "metavar": "ROLE=HEADING",
-        "help": "Tables: the column of the state, action, next_state, probability, reward, cost or "
-        "terminal flag.",
+        "help": "Tables: the column of the state, action, next_state, probability, reward, cost, "
+        "terminal flag, rate, duration, reward_rate, cost_rate or step.",
     },
     "ignore": {
         "multiple": True,
         "metavar": "HEADING",
         "help": "Tables: a column to pass over, whatever it seems to mean. Repeat for each.",
+    },
+    "measure": {
+        "multiple": True,
+        "metavar": "HEADING",
+        "help": "Tables: a column that counts something beside the reward. Repeat for each.",
+    },
+    "measure_rate": {
+        "multiple": True,
+        "metavar": "HEADING",
+        "help": "Tables: the same for an amount per unit of time.",
     },
     "encoding": {"metavar": "NAME", "help": "Text tables: the code page, such as cp1250."},
     "sheet": {"metavar": "NAME", "help": "Workbooks: the sheet to read."},
@@ -153,7 +163,11 @@ class Source:
             # Every command works on a stored model.
             model = (model.if_small or model) if isinstance(model, mk.ComputedMDP) else model
         if start is not None:
-            self._refuse(set() if isinstance(model, MDP | mk.POMDP | mk.ComputedMDP) else {"start"})
+            self._refuse(
+                set()
+                if isinstance(model, mk.StepModels | MDP | mk.POMDP | mk.ComputedMDP)
+                else {"start"}
+            )
             model = model.replace(start=typed_label(model.states, start))
         return model
 
@@ -163,6 +177,11 @@ class Source:
 
     def as_mdp(self, model: Any) -> Any:
         """Return a loaded model if it is an MDP, stored or computed, and else raise."""
+        if isinstance(model, mk.StepModels):
+            raise ModelError(
+                f"{self.name} has a model for each step, which this cannot use. solve, evaluate "
+                "and frontier plan over its steps. Or pass over the column with --ignore."
+            )
         if not isinstance(model, MDP | mk.ComputedMDP):
             plans = "`mdpkit solve` without other objectives, or " * isinstance(model, mk.POMDP)
             raise ModelError(
@@ -185,12 +204,15 @@ class Source:
 
     def _refuse(self, names: set[str]) -> None:
         if names:
-            raise ModelError(f"--{min(names)} does not apply to {self.name}.")
+            raise ModelError(f"--{min(names).replace('_', '-')} does not apply to {self.name}.")
 
     def _read(self, options: dict[str, Any], start: str | None) -> Any:
         self._refuse(options.keys() & {"set"})
         if start is not None and mk.formats.registry.is_table(self.name):
             options["start"] = start
+        for name in options.keys() & {"measure", "measure_rate"}:
+            self._refuse(set() if mk.formats.registry.is_table(self.name) else {name})
+            options[f"{name}s"] = options.pop(name)
         if "column" in options:
             options["columns"] = assignments(options.pop("column"), "--column")
         if "terminal" in options:
@@ -240,7 +262,7 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     decorated: Any = command
     own = vars(decorated).pop("__click_params__", [])
     for name, settings in reversed(_OPTIONS.items()):
-        click.option(f"--{name}", **settings)(decorated)  # type: ignore[arg-type]
+        click.option(f"--{name.replace('_', '-')}", **settings)(decorated)  # type: ignore[arg-type]
     # Click lists parameters last first: MODEL, the command's own, then the shared ones.
     decorated.__click_params__ += own
     return click.argument("model")(decorated)

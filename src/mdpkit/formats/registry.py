@@ -6,7 +6,7 @@ from typing import Any
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import checked_path, suffix_of
-from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime.files import PathLike
 from mdpkit.runtime.ranks import Ranks
 
@@ -71,7 +71,8 @@ def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **option
     **options
         Those of `MDP`; they override what the file says. Tables also take ``columns``, such as
         ``{"reward": "Net profit"}``, ``ignore`` (headings to pass over) and ``decimal`` ("." or
-        ","); text tables take ``encoding``, and workbooks ``sheet``.
+        ","); text tables take ``encoding``, and workbooks ``sheet``. For a table,
+        ``measures`` lists headings, and a step column gives `StepModels`.
         DRN files take ``target`` and ``reward``.
     """
     with Ranks(comm).together():
@@ -93,6 +94,6 @@ def save(thing: Any, path: PathLike) -> None:
     module = format_of(path)
     if not hasattr(module, "write"):
         raise ModelError(f"Cannot write {path}: {suffix_of(path)} files can only be read.")
-    if suffix_of(path) != ".npz" and isinstance(thing, ComputedMDP):
+    if suffix_of(path) != ".npz" and isinstance(thing, UnstoredMDP):
         thing = thing.stored()
     module.write(thing, path)

@@ -12,6 +12,7 @@ from mdpkit.learning.environments.gym import first_seed, listed
 from mdpkit.learning.environments.kinds import is_gymnasium, task_of
 from mdpkit.learning.environments.played import Played
 from mdpkit.learning.environments.task import Task
+from mdpkit.learning.episodes import needs_episodes, simulate_known
 from mdpkit.learning.rules.exploration import Softmax
 from mdpkit.learning.rules.learner import PREFERENCES, STATE_VALUES, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
@@ -125,10 +126,10 @@ def simulate(
 
     Parameters
     ----------
-    env : MDP, Simulator, POMDP or gymnasium.Env
+    env : MDP, Simulator, POMDP, gymnasium.Env, or a list with a model for each step
     policy : optional
-        Anything that `Policy` takes; in Gymnasium, also a finite-horizon plan. By default, every
-        available action is equally likely.
+        Anything that `Policy` takes, a finite-horizon plan, a list with a policy for each step, or
+        a `Lottery`. By default, every available action is equally likely.
     episodes, seed, max_steps, discount, trajectory_length
         As for `learn`. Episodes that may never end need `max_steps`.
 
@@ -146,6 +147,8 @@ def simulate(
         result = policy.simulate(episodes, seed=seed, max_steps=max_steps, pomdp=env)
         first = max(len(result.trajectory) - plan.trajectory_length, 0)
         return replace(result, trajectory=result.trajectory[first:])
+    if needs_episodes(env, policy):
+        return simulate_known(env, policy, plan, discount)
     if replay := _replay(env, policy, discount):
         return _follow(*replay, plan)
     if is_gymnasium(env):

@@ -18,6 +18,8 @@ def way_to_a_model(given: Any) -> str:
         return " For an MDP, use solve, or hide its state with POMDP.from_mdp(mdp, observe)."
     if isinstance(given, UnstoredMDP):
         return " Use model.stored()."
+    if "StepModels" in kinds:
+        return " For a model for each step, use solve_horizon or evaluate_horizon."
     if "POMDP" in kinds:
         return " Use solve_pomdp, or pomdp.mdp for the same problem with the state in view."
     if "Simulator" in kinds:

@@ -1,8 +1,8 @@
 """The Markov decision process."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models import display
+from mdpkit.models.blending import blended
 from mdpkit.models.building import from_arrays, from_frame, from_function, from_outcomes
 from mdpkit.models.building.alignment import same_rows
 from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
@@ -18,14 +19,15 @@ from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Floats, Rows
 from mdpkit.models.settings import flag, whole
+from mdpkit.models.timing import Amounts, Timing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP:
     """A finite Markov decision process: validated, immutable data.
 
-    Build one with `from_rows`, `from_arrays`, `from_pairs`, `from_function` or `from_outcomes`.
-    Each takes these keywords:
+    Build one with `from_rows`, `from_arrays`, `from_pairs`, `from_function`, `from_outcomes` or
+    `from_rates`. Each takes these keywords:
 
     discount : float
         γ, from 0 to 1. At 1 the objective is the total reward.
@@ -38,6 +40,17 @@ class MDP:
         without actions is then an error.
     normalize : bool
         Rescale each pair's probabilities to sum to 1 whatever they sum to, as for counts.
+    measures : mapping
+        Other things to count, by name, such as ``{"spend": array}``. For a table, their headings.
+    durations
+        How long each step takes. The reward comes at its start, and `discount` is per unit of time.
+    rates : bool
+        The probabilities are rates in continuous time; see `from_rates`.
+    reward_rate, cost_rate, measure_rates
+        What is paid, or counted, per unit of time until the next decision.
+
+    A measure, a duration or an amount per unit of time is a number, an array that is shaped like
+    the rewards, or a function of the state, the action and perhaps the next state.
 
     A reward of −inf (a cost of +inf) makes its action unavailable. A state whose actions all pay it
     is a dead end: it is worth −inf, and so is any action that may lead there.
@@ -54,6 +67,10 @@ class MDP:
         A line for each pair whose probabilities were rescaled by more than 1e-9.
     unused_columns : tuple of str
         The headings in the model's table that played no part.
+    measures : mapping
+        What each outcome counts of each measure.
+    timing : Timing or None
+        How long each outcome takes. The rewards in `rows` are then a step's undiscounted totals.
     layout : Layout or None
         The geometry, if the states are cells of a grid.
     time_limit : int or None
@@ -77,6 +94,8 @@ class MDP:
     start: Floats | None = None
     rescalings: tuple[str, ...] = ()
     unused_columns: tuple[str, ...] = ()
+    measures: Mapping[str, Amounts] = field(default_factory=dict)
+    timing: Timing | None = None
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False
@@ -105,7 +124,12 @@ class MDP:
         (['home', 'rich'], ['rich'])
         """
         if from_frame.is_frame(rows):
-            return MDP(*from_frame.from_frame(rows, options))
+            if isinstance(parts := from_frame.from_frame(rows, options), list):
+                raise ModelError(
+                    "The data frame has a step column, so it holds a model for each step. Use "
+                    "StepModels.from_rows, or pass over that column with ignore=."
+                )
+            return MDP(*parts)
         return MDP(*from_outcomes.from_rows(rows, options))
 
     @staticmethod
@@ -141,8 +165,48 @@ class MDP:
             raise ModelError(
                 f"The columns must be five arrays: {', '.join(FIELDS)}. For a frame, use from_rows."
             )
-        given = same_rows({f"{f} column": c for f, c in zip(FIELDS, columns, strict=True)})
-        return MDP(*from_outcomes.from_columns(*labels, given, options, place))
+        named = {f"{f} column": c for f, c in zip(FIELDS, columns, strict=True)}
+
+        def align(amounts: Any, what: str) -> Any:
+            return same_rows(named | {what: amounts})[-1]
+
+        given = same_rows(named)
+        return MDP(*from_outcomes.from_columns(*labels, given, options, place, align=align))
+
+    @staticmethod
+    def from_rates(transitions: Any, rewards: Any = None, **options: Any) -> "MDP":
+        """Build a model in continuous time, with a decision at each jump.
+
+        A reward is paid at its jump, and ``reward_rate`` or ``cost_rate`` until then. One infinite
+        rate makes an action instant. An action whose rates are all 0 stays put for ever.
+
+        Parameters
+        ----------
+        transitions : rows, data frame or arrays
+            Rows of (state, action, next state, rate) and perhaps a reward; a frame with a rate
+            column; or rates in a layout of `from_arrays`, with or without a generator's diagonal.
+        rewards : array, optional
+            For arrays, as in `from_arrays`; 0 by default.
+        **options
+            See `MDP`, and for arrays `from_arrays`.
+
+        Examples
+        --------
+        >>> import mdpkit as mk
+        >>> rows = [("up", "run", "down", 1), ("down", "repair", "up", 4)]
+        >>> machine = MDP.from_rates(rows, reward_rate=lambda s, a: s == "up", discount=1)
+        >>> round(mk.solve_average(machine).gain("up"), 9)
+        0.8
+        """
+        settings: Any = {**options, "rates": True}
+        if not (hasattr(transitions, "__len__") or hasattr(transitions, "shape")):
+            transitions = list(transitions) if isinstance(transitions, Iterable) else transitions
+        if rewards is None and from_frame.is_frame(transitions):
+            return MDP.from_rows(transitions, **settings)
+        if rewards is None and from_outcomes.are_rows(transitions):
+            rows = [(*row, 0) if len(row) == 4 else row for row in transitions]
+            return MDP.from_rows(rows, **settings)
+        return MDP.from_arrays(transitions, rewards, **settings)
 
     @staticmethod
     def from_arrays(
@@ -311,15 +375,36 @@ class MDP:
         """Return the label of a row's action."""
         return self.action_labels[int(self.pair_actions[pair])]
 
+    def weighted(self, /, **weights: float) -> Self:
+        """Return the model whose reward is a blend of this one's `reward` and its measures.
+
+        What is not named counts 0. A model of costs stays one, and `reward` names its costs.
+
+        Examples
+        --------
+        >>> mdp = MDP.from_rows([(0, "go", 0, 1, 5)], measures={"spend": [2]}, discount=0.9)
+        >>> mdp.weighted(reward=1, spend=-2).outcomes(0, "go")
+        [(0, 1.0, 1.0)]
+        """
+        return blended(self, weights)  # type: ignore[no-any-return]
+
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these transitions but has another ``discount`` or ``start``.
+
+        ``measures=None`` leaves the measures out.
 
         Examples
         --------
         >>> MDP.from_rows([(0, "stay", 0, 1, 1)], discount=0.9).replace(discount=0.5).discount
         0.5
         """
-        allowed = ("discount", "start", "layout", "time_limit", "must_terminate")
+        allowed = ("discount", "start", "layout", "time_limit", "must_terminate", "measures")
+        if "measures" in changes:
+            if changes["measures"] is not None:
+                raise ModelError(
+                    "replace can only leave measures out. Give them to the constructor."
+                )
+            changes["measures"] = {}
         if unknown := [name for name in changes if name not in allowed]:
             raise ModelError(f"Cannot replace {name_some(unknown)}, only {name_some(allowed)}.")
         if "discount" in changes:
@@ -340,7 +425,8 @@ class MDP:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickling makes arrays writable, which Numba would compile for as another type.
-        for value in [*state.values(), *state["rows"]]:
+        amounts = [array for measure in state["measures"].values() for array in measure]
+        for value in [*state.values(), *state["rows"], *amounts]:
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
         vars(self).update(state)
@@ -353,5 +439,7 @@ class MDP:
             f"{type(self).__name__} with {len(self.states):,} states, "
             f"{len(self.pair_actions):,} state-action pairs and {self.rows.n_transitions:,} "
             f"transitions, discount {self.discount}"
+            + (" per unit of time" if self.timing else "")
             + (", minimising costs" if self.minimize else "")
+            + (f", measuring {name_some(list(self.measures))}" if self.measures else "")
         )

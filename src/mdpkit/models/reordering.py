@@ -37,6 +37,8 @@ def reordered(mdp: MDP, states: Sequence[Hashable]) -> MDP:
         rows=make_rows(first_pair, first_outcome, *moved),
         pair_actions=taken(mdp.pair_actions, pairs),
         outcome_rewards=taken(mdp.outcome_rewards, outcomes),
+        measures={name: amounts.taking(outcomes) for name, amounts in mdp.measures.items()},
+        timing=mdp.timing and mdp.timing.taking(outcomes),
         final_values=taken(mdp.final_values, order),
         start=taken(mdp.start, order),
         layout=mdp.layout and _renumbered(mdp.layout, places),

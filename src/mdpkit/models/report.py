@@ -34,6 +34,9 @@ class Report:
         The pairs whose probabilities were rescaled by more than 1e-9.
     unused_columns : tuple of str
         The headings in the model's table that played no part.
+    measures : list of str
+    duration_range : tuple of float, or None
+        The shortest and the longest (mean) duration, if the model has durations or rates.
     """
 
     states: int
@@ -49,6 +52,8 @@ class Report:
     rescalings: tuple[str, ...]
     dead_ends: list[Any]
     unused_columns: tuple[str, ...]
+    measures: list[str]
+    duration_range: tuple[float, float] | None
 
     def __repr__(self) -> str:
         def listed(states: list[Any]) -> str:
@@ -69,6 +74,10 @@ class Report:
             unreachable: listed(self.unreachable_states),
             "Rescaled to sum to 1": "\n  ".join(["", *self.rescalings]) or "none",
         }
+        if self.duration_range:
+            facts["Durations"] = "{:.10g} to {:.10g}".format(*self.duration_range)
+        if self.measures:
+            facts["Measures"] = name_some(self.measures, 40)
         if self.unused_columns:
             facts["Columns not used"] = name_some(self.unused_columns, 40)
         width = max(map(len, facts))
@@ -118,6 +127,7 @@ def check(mdp: MDP) -> Report:
     else:
         reached[rows.successors[moving]] = True
     rewards, dead = mdp.sign * rows.rewards[np.isfinite(rows.rewards)] + 0.0, mdp.is_dead_end
+    times = mdp.timing.durations if mdp.timing else np.ones(1)
     return Report(
         n,
         len(mdp.action_labels),
@@ -132,4 +142,6 @@ def check(mdp: MDP) -> Report:
         mdp.rescalings,
         labels(dead),
         mdp.unused_columns,
+        list(mdp.measures),
+        mdp.timing and (float(times.min(initial=np.inf)), float(times.max(initial=0))),
     )

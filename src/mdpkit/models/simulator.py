@@ -15,6 +15,7 @@ from mdpkit.models.labels import Labels, counted_or_listed, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import flag, whole
+from mdpkit.models.timing import refuse_time_and_measures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +109,7 @@ class Simulator:
         ('b', 5.0, True)
         """
         check_stored(mdp)
+        refuse_time_and_measures(mdp, "A Simulator")
         sampler = _Sampler(mdp)
         return Simulator(
             sampler.reset,

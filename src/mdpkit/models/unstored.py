@@ -47,6 +47,9 @@ class UnstoredMDP:
     start: Floats | None
 
     layout = time_limit = None
+    #: A kind that has durations or measures says so here, and its stored copy holds them.
+    timing: Any = None
+    measures: Any = ()
     must_terminate = False
     #: What a result's bound rests on, besides the model itself.
     assumptions: tuple[str, ...] = ()

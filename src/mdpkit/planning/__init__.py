@@ -1,18 +1,24 @@
 """Planning: solving a model that is known."""
 
-from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
-from mdpkit.planning.goal import Route
-from mdpkit.planning.objectives.average.solve import (
+from mdpkit.planning.average import (
     AverageEvaluation,
     AverageSolution,
     evaluate_average,
     solve_average,
 )
-from mdpkit.planning.objectives.horizon import Plan, solve_horizon
-from mdpkit.planning.policy_answers import Distribution, Loss, Steps
+from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
+from mdpkit.planning.drawn import LotteryEvaluation
+from mdpkit.planning.frontiers import Frontier, frontier
+from mdpkit.planning.goal import Route
+from mdpkit.planning.horizon import Plan, solve_horizon
+from mdpkit.planning.horizon_questions import HorizonAnswer
+from mdpkit.planning.horizon_values import HorizonEvaluation, evaluate_horizon
+from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.policy_answers import Distribution, Loss, Steps, Times
 from mdpkit.planning.policy_questions import (
     ending_chances,
     expected_steps,
+    expected_time,
     long_run_distribution,
     policy_loss,
 )
@@ -21,11 +27,17 @@ from mdpkit.planning.real_time.solve import rtdp
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
-from mdpkit.planning.textbook.history import History, WatchedEvaluation, WatchedSolution
+from mdpkit.planning.textbook.history import (
+    History,
+    ProgramSolution,
+    WatchedEvaluation,
+    WatchedSolution,
+)
 from mdpkit.planning.textbook.iterative_evaluation import iterative_evaluation
 from mdpkit.planning.textbook.linear_program import linear_program
 from mdpkit.planning.textbook.policy_iteration import policy_iteration
 from mdpkit.planning.textbook.value_iteration import value_iteration
+from mdpkit.results.measured import Measured
 
 __all__ = [
     "AverageEvaluation",
@@ -33,14 +45,22 @@ __all__ = [
     "BellmanTerms",
     "Distribution",
     "Evaluation",
+    "Frontier",
     "History",
+    "HorizonAnswer",
+    "HorizonEvaluation",
+    "LimitedSolution",
     "Loss",
+    "LotteryEvaluation",
+    "Measured",
     "Plan",
+    "ProgramSolution",
     "Route",
     "Solution",
     "StartSolution",
     "Steps",
     "Term",
+    "Times",
     "WatchedEvaluation",
     "WatchedSolution",
     "bellman_terms",
@@ -48,7 +68,10 @@ __all__ = [
     "ending_chances",
     "evaluate",
     "evaluate_average",
+    "evaluate_horizon",
     "expected_steps",
+    "expected_time",
+    "frontier",
     "iterative_evaluation",
     "linear_program",
     "long_run_distribution",

@@ -12,6 +12,7 @@ from mdpkit.models.building.assembly import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.timing import refuse_timing
 from mdpkit.planning.solutions import Evaluation
 from mdpkit.planning.solve import evaluate, solve
 
@@ -130,6 +131,7 @@ def bellman_terms(mdp: MDP, policy: Any, state: Hashable, values: Any = None) ->
     V(s) = max(2.8, 2) = 2.8
     """
     check_known(mdp)
+    refuse_timing(mdp, "bellman_terms", "A result's q(state) gives the worth of each action.")
     weights = None if policy is None else (policy := Policy.of(mdp, policy)).probabilities(state)
     actions = mdp.actions(state) if weights is None else list(weights)
     if values is None:

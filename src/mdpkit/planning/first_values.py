@@ -35,3 +35,21 @@ def given_values(mdp: Any, given: Any, what: str = "initial") -> Floats:
             f"The {what} value of state {mdp.states[int(finite.argmin())]!r} is not finite."
         )
     return np.where(mdp.is_terminal, mdp.final_values, mdp.sign * values)
+
+
+def last_values(mdp: Any, final: Any) -> Floats:
+    """Return what each state is worth, to be maximised, when the steps run out."""
+    if final is None:
+        return mdp.final_values  # type: ignore[no-any-return]
+    final = by_label(final, "final values", mdp.states, fill=0)
+    values = given_values(mdp, final, "final")
+    if isinstance(final, Mapping) or np.ndim(final) == 1:
+        for state in mdp.terminal_states:
+            index = mdp.states.index(state)
+            given = final.get(state, 0) if hasattr(final, "get") else final[index]
+            if given not in (0, mdp.sign * values[index]):
+                raise ModelError(
+                    f"State {state!r} is terminal, so it has its own final value at every step. "
+                    f"Build the model with terminal={{{state!r}: {given}}} instead."
+                )
+    return values

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from mdpkit.errors import ModelError
+from mdpkit.models.building.assembly import start_distribution
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import columns_of
 from mdpkit.models.rows import Flags, Floats, frozen
+from mdpkit.planning.average import AverageEvaluation
 from mdpkit.planning.goal import Route
 from mdpkit.planning.marginals import ByVariable
-from mdpkit.planning.objectives.average.solve import AverageEvaluation
+from mdpkit.planning.objectives.timed.average import mean_durations
 from mdpkit.planning.solutions import Evaluation
 from mdpkit.results.data import keys
 from mdpkit.results.digits import number_text, rounded_up
@@ -43,6 +46,8 @@ class Distribution(ByVariable, Tabular, Mapping[Any, float]):
     listed: Flags
     title: str
     route: Route
+    #: What the chance that is left over is called.
+    _rest: str = "Never ends"
 
     @property
     def error_bound(self) -> float:
@@ -91,7 +96,7 @@ class Distribution(ByVariable, Tabular, Mapping[Any, float]):
 
     def notes(self) -> list[str]:
         missing, error = 1 - self.probabilities.sum(), self.errors.sum() + len(self) * EPSILON
-        never = [f"Never ends: {number_text(missing, error, 5)}"]
+        never = [f"{self._rest}: {number_text(missing, error, 5)}"]
         return never * bool(missing > 2 * error + 1e-12) + self._variable_notes()
 
 
@@ -100,6 +105,7 @@ class Steps(Evaluation):
     """The expected number of steps before a policy ends, from each state."""
 
     _sums_rewards = False
+    _unit = "steps"
 
     @cached_property
     def q_values(self) -> Floats:
@@ -107,10 +113,24 @@ class Steps(Evaluation):
         return frozen(1 + self._ahead(self.values, 1), float)
 
     def headline(self) -> str:
-        return f"Expected steps before the policy ends (within {rounded_up(self.error_bound)})"
+        return (
+            f"Expected {self._unit} before the policy ends (within {rounded_up(self.error_bound)})"
+        )
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
-        return dict(zip(("steps", "action"), super().columns(states).values(), strict=True))
+        return dict(zip((self._unit, "action"), super().columns(states).values(), strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Times(Steps):
+    """The expected time before a policy ends, from each state."""
+
+    _unit = "time"
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """The expected time after taking each pair first."""
+        return frozen(mean_durations(self.mdp) + self._ahead(self.values, 1), float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,12 +164,27 @@ class Loss(Evaluation):
     def _is_average(self) -> bool:
         return isinstance(self.earned, AverageEvaluation)
 
+    def _count(self, name: str) -> Bounded:
+        return self.earned._counted(name)
+
     def headline(self) -> str:
-        loss = "Loss per step" if self._is_average else "Loss"
+        loss = (
+            f"Loss per {'unit of time' if self.mdp.timing else 'step'}"
+            if self._is_average
+            else "Loss"
+        )
         return f"{loss} against the optimal policy (within {rounded_up(self.error_bound)})"
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
         return dict(zip(("loss", "action"), super().columns(states).values(), strict=True))
+
+
+def first_chances(mdp: Any, start: Any, endings: Flags) -> Floats:
+    """Return the start that is given, or the model's, or else any state that is no ending."""
+    chances = mdp.start if start is None else start_distribution(mdp.states, start)
+    if chances is None and endings.all():
+        raise ModelError("Every state is terminal, so there is no default start. Pass start=.")
+    return ~endings / (~endings).sum() if chances is None else chances
 
 
 def shortfall(mdp: Any, best: Floats, earned: Floats) -> Floats:

@@ -1,25 +1,36 @@
 """Questions about a policy: where it ends, how long it takes, where it lingers, what it loses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import start_distribution
+from mdpkit.models.course import has_steps
+from mdpkit.models.held import policy_for
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policies.policy import Policy
+from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.models.unstored import Model
+from mdpkit.planning import horizon_questions
+from mdpkit.planning.average import evaluate_average, solve_average
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.under_policy import under_policy
 from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.drawn import drawn, mean_of, route_of
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.objectives.average.solve import evaluate_average, solve_average
 from mdpkit.planning.objectives.loops.flows import follow_flows
+from mdpkit.planning.objectives.timed.average import EvenSteps, mean_durations
 from mdpkit.planning.objectives.total.reduction import Reduction
-from mdpkit.planning.policy_answers import Distribution, Loss, Steps, shortfall
+from mdpkit.planning.policy_answers import (
+    Distribution,
+    Loss,
+    Steps,
+    Times,
+    first_chances,
+    shortfall,
+)
 from mdpkit.planning.refusals import checked, refuse
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.runtime.rounding import EPSILON, ROUND_UP
@@ -54,13 +65,26 @@ def _resting_in_unstored(mdp: Any, chain: Problem) -> Flags:
 def _distribution(
     mdp: Any, policy: Any, start: Any, tol: float | None, question: str
 ) -> Distribution:
-    goal, (chain, endings) = Goal(tol), _until_the_end(mdp, Policy.of(mdp, policy))
-    weights = mdp.start if start is None else start_distribution(mdp.states, start)
-    if weights is None:
-        if endings.all():
-            raise ModelError("Every state is terminal, so there is no default start. Pass start=.")
-        weights = ~endings / (~endings).sum()
-    answer = follow_flows(chain.rows, goal, question, weights)
+    if lottery := lottery_of(policy):
+        parts = [_distribution(mdp, one, start, tol, question) for one in lottery.policies]
+        shares, errors = mean_of(lottery.chances, [(x.probabilities, x.errors) for x in parts])
+        return replace(parts[0], probabilities=shares, errors=errors, route=route_of(parts))
+    goal = Goal(tol)
+    if has_steps(mdp, policy):
+        return horizon_questions.distribution(mdp, policy, start, goal, question)
+    mdp = (policy := policy_for(mdp, policy)).mdp
+    chain, endings = _until_the_end(mdp, policy)
+    weights = first_chances(mdp, start, endings)
+    if mdp.timing and question == "long_run":
+        steps = EvenSteps.under(policy)
+        answer, own = (
+            follow_flows(steps.problem.rows, goal, question, weights),
+            steps.by_state(steps.own),
+        )
+        slips = own * (answer.errors + (4 * steps.slip + EPSILON) * answer.values) * ROUND_UP
+        answer = answer._replace(values=own * answer.values, errors=slips)
+    else:
+        answer = follow_flows(chain.rows, goal, question, weights)
     listed = endings if question == "settling" else np.ones(len(endings), bool)
     shares, errors = (frozen(np.where(listed, x, 0), float) for x in (answer.values, answer.errors))
     result = Distribution(mdp, shares, errors, listed, _TITLES[question], goal.route())
@@ -81,7 +105,8 @@ def ending_chances(
     Parameters
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
-    policy : Policy or mapping
+    policy : Policy, mapping, Lottery or plan
+        For a plan, or a list of models or of policies, each question is about its horizon.
     start : state, mapping or array, optional
         By default the model's start, or else a uniformly random state that is not terminal.
     tol : float, optional
@@ -113,7 +138,7 @@ def long_run_distribution(
     --------
     >>> rows = [("a", "go", "b", 1, 0), ("b", "go", "a", 0.25, 0), ("b", "go", "b", 0.75, 0)]
     >>> mdp = MDP.from_rows(rows, discount=1)
-    >>> round(long_run_distribution(mdp, Policy.uniform(mdp))["a"], 9)
+    >>> round(long_run_distribution(mdp, ["go", "go"])["a"], 9)
     0.2
     """
     return _distribution(mdp, policy, start, tol, "long_run")
@@ -137,13 +162,41 @@ def expected_steps(mdp: Model, policy: Any, *, tol: float | None = None) -> Step
     >>> round(expected_steps(MDP.from_rows(rows, discount=1), {"s": "try"}).value("s"), 9)
     4.0
     """
-    goal, policy = Goal(tol), Policy.of(mdp, policy)  # type: ignore[arg-type]
-    chain = _until_the_end(mdp, policy)[0]
+    return _until_it_ends(Steps, mdp, policy, tol)  # type: ignore[no-any-return]
+
+
+def expected_time(mdp: Model, policy: Any, *, tol: float | None = None) -> Steps:
+    """Find how long a policy takes to end from each state, in a model with durations or rates.
+
+    In any other model a step takes 1. The parameters are those of `expected_steps`.
+
+    Examples
+    --------
+    >>> machine = MDP.from_rates([("up", "run", "down", 0.25)], discount=1)
+    >>> round(expected_time(machine, {"up": "run"}).value("up"), 9)
+    4.0
+    """
+    return _until_it_ends(Times, mdp, policy, tol)  # type: ignore[no-any-return]
+
+
+def _until_it_ends(kind: type[Steps], mdp: Any, policy: Any, tol: float | None) -> Any:
+    if lottery := lottery_of(policy):
+        return drawn(lottery, lambda one: _until_it_ends(kind, mdp, one, tol))
+    goal = Goal(tol)
+    if has_steps(mdp, policy):
+        return horizon_questions.steps_taken(mdp, policy, goal)
+    mdp = (policy := policy_for(mdp, policy)).mdp
+    chain, endings = _until_the_end(mdp, policy)
+    costs = chain.paying(np.full(len(chain.rows.rewards), -1.0))
+    if kind is Times and mdp.timing:
+        times = mean_durations(mdp, policy)[~endings[~mdp.is_terminal]]
+        costs = chain.paying(
+            -times, None, (2 * np.diff(chain.rows.first_outcome) + 6) * EPSILON * times
+        )
     with np.errstate(all="ignore"):
-        costs = chain.paying(np.full(len(chain.rows.rewards), -1.0))
         answer = Reduction(costs, mdp.states, goal, -np.inf).solve()
     answer = answer._replace(values=0.0 - answer.values)
-    return checked(Steps.of(mdp, answer, goal, policy), answer, goal)
+    return checked(kind.of(mdp, answer, goal, policy), answer, goal)
 
 
 def _endless_loss(mdp: Any, policy: Any) -> tuple[Floats, Floats]:
@@ -182,7 +235,11 @@ def policy_loss(
     >>> round(policy_loss(MDP.from_rows(rows, discount=0.9), {"s": "quit"}).value("s"), 9)
     2.0
     """
+    if lottery := lottery_of(policy):
+        return drawn(lottery, lambda one: policy_loss(mdp, one, average=average, tol=tol))  # type: ignore[no-any-return]
     goal, share = Goal(tol), tol and tol / 3
+    if has_steps(mdp, policy):
+        return horizon_questions.loss(mdp, policy, average, goal)  # type: ignore[no-any-return]
     earned = (evaluate_average if average else evaluate)(mdp, policy, tol=share)
     optimal = (solve_average if average else solve)(mdp, tol=share)
     values, errors = shortfall(mdp, optimal.values, earned.values), optimal.errors + earned.errors
@@ -194,4 +251,4 @@ def policy_loss(
     for part in earned, optimal:
         goal.add(part.route, part.iterations)
     answer = Answer(values, earned.policy.choices, errors)
-    return Loss.of(mdp, answer, goal, earned.policy, optimal=optimal, earned=earned)
+    return Loss.of(earned.mdp, answer, goal, earned.policy, optimal=optimal, earned=earned)

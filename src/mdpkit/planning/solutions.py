@@ -8,19 +8,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from mdpkit.models import display
+from mdpkit.models.blending import counting
+from mdpkit.models.held import held_policy
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import ProductLabels, by_variable, columns_of
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
-from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.bellman.residuals import residuals
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.goal import Goal, Route
+from mdpkit.planning.objectives.sums import policy_sum
+from mdpkit.planning.objectives.timed.discounted import discounted_problem, is_timed_discount
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
 from mdpkit.results.digits import number_text, number_texts, rounded_up
-from mdpkit.results.text import SHOWN, Bounded, Tabular
+from mdpkit.results.measured import Measuring
+from mdpkit.results.text import SHOWN, Bounded
 from mdpkit.runtime.rounding import EPSILON
 
 if TYPE_CHECKING:
@@ -52,7 +57,7 @@ def notes_on_reading(mdp: Any) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Tabular):
+class Evaluation(Measuring):
     """The value of a policy in each state, with a true error bound.
 
     Attributes
@@ -128,13 +133,25 @@ class Evaluation(Tabular):
         near, pairs = self._around(state)
         return {near.mdp.action_of(k): float(near.q_values[k]) for k in pairs}
 
+    def _counting(self, name: str) -> Policy:
+        """Return the policy in the model whose reward is a measure."""
+        policy = held_policy(self.mdp, self.policy)
+        return Policy.of(counting(policy.mdp, name), policy)
+
+    def _count(self, name: str) -> Bounded:
+        values, _, errors, _ = policy_sum(self._counting(name), Goal())
+        return Bounded(values, errors)
+
+    def _shown_measures(self) -> dict[str, Bounded]:
+        return super()._shown_measures() if self._sums_rewards else {}
+
     def _around(self, state: Hashable) -> tuple[Self, range]:
         """Return a result that covers a state's pairs, and their rows in it.
 
         For a large model it holds only that state and its successors, so nothing is kept per pair.
         """
         mdp = self.mdp
-        if isinstance(mdp, MDP) and len(mdp.rows.successors) < _LARGE:
+        if isinstance(mdp, MDP) and (len(mdp.rows.successors) < _LARGE or mdp.timing):
             return self, mdp.pairs(state)
         small, places = neighbourhood(mdp, mdp.states.index(state))
         choices, pairs = np.full(len(places), -1), list(mdp.pairs(state))
@@ -149,9 +166,12 @@ class Evaluation(Tabular):
 
     def _ahead(self, values: Floats, discount: float | None = None) -> Floats:
         """γ Σ p(t | s, a) values(t) for each pair. An infinite value counts at any discount."""
-        rows = self.mdp.rows
+        rows, timing = self.mdp.rows, self.mdp.timing
         with np.errstate(invalid="ignore"):
             terms = rows.probabilities * values[rows.successors]
+            if timing and discount is None:
+                later, discount = timing.discounting(self.mdp.discount).later.astype(float), 1
+                terms = np.where(np.isinf(terms), terms, later * terms)
             sums = np.add.reduceat(terms, rows.first_outcome[:-1])
             return np.where(
                 np.isinf(sums), sums, sums * (self.mdp.discount if discount is None else discount)
@@ -160,7 +180,8 @@ class Evaluation(Tabular):
     @cached_property
     def q_values(self) -> Floats:
         """Q for every pair, in the order of the model's rows."""
-        return frozen(self.mdp.sign * self.mdp.rows.rewards + self._ahead(self.values), float)
+        rows = discounted_problem(self.mdp).rows if self.mdp.timing else self.mdp.rows
+        return frozen(self.mdp.sign * rows.rewards + self._ahead(self.values), float)
 
     def _actions(self, states: range) -> list[Any]:
         if not self.policy.is_deterministic:
@@ -168,10 +189,13 @@ class Evaluation(Tabular):
         return chosen_actions(self.mdp, self.policy.choices[: len(states)])
 
     def to_frame(self) -> "pandas.DataFrame":
-        """Return a data frame with a row per state: its label, value and action.
+        """Return a data frame with a row per state: its label, value, action and any measures.
 
         A factored model's states and actions have a column for each variable.
         """
+        return self._frame().assign(**{k: x.values for k, x in self._shown_measures().items()})
+
+    def _frame(self) -> "pandas.DataFrame":
         import pandas
 
         mdp, choices, n = self.mdp, self.policy.choices, len(self.values)
@@ -196,7 +220,7 @@ class Evaluation(Tabular):
             "terminal_states": mdp.terminal_states,
             "discount": mdp.discount,
             "time_limit": mdp.time_limit,
-        }
+        } | self._measure_data()
 
     def _shown(self, states: range) -> Bounded:
         return Bounded(self.values[: len(states)], self.errors[: len(states)])
@@ -207,6 +231,7 @@ class Evaluation(Tabular):
     def headline(self) -> str:
         mdp = self.mdp
         objective = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
+        objective += " per unit of time" * is_timed_discount(mdp)
         return (
             f"{self._subject()} for {len(mdp.states):,} state{'s' * (len(mdp.states) > 1)}, "
             f"{objective} ({'costs' if mdp.minimize else 'values'} "
@@ -230,7 +255,7 @@ class Evaluation(Tabular):
 
     def notes(self) -> list[str]:
         mdp = self.mdp
-        notes = self._start_note() + notes_on_reading(mdp)
+        notes = self._start_note() + self._measure_notes() + notes_on_reading(mdp)
         if (
             self._sums_rewards
             and mdp.discount == 1
@@ -263,7 +288,7 @@ class Solution(Evaluation):
         """For every row of the model, whether it cannot be told from the best in its state."""
         mdp, finite = self.mdp, np.isfinite(self.values)
         values = np.where(finite, mdp.sign * self.values, 0)
-        deltas, doubts = residuals(Problem.of(mdp), values)
+        deltas, doubts = residuals(discounted_problem(mdp), np.append(values, 0))
         doubts += self._ahead(self.errors) * (1 + 1e-9) + 2 * EPSILON * np.abs(deltas)
         if not finite.all():
             ahead = self._ahead(np.where(finite, 0, mdp.sign * self.values))

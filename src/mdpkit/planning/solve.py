@@ -1,22 +1,29 @@
 """`solve` and `evaluate`: the tuned path, for discounted and total reward."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, overload
 
+from mdpkit.errors import ModelError
+from mdpkit.models.held import held_if_timed, policy_for
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policies.policy import Policy
+from mdpkit.models.policies.lottery import lottery_of
+from mdpkit.models.timing import refuse_timing
 from mdpkit.models.unstored import Model, UnstoredMDP
 from mdpkit.planning.bellman.kinds import following, from_stored, unstored_operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.bellman.under_policy import under_policy
+from mdpkit.planning.drawn import drawn
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.large.checkpoints import Checkpoint
 from mdpkit.planning.large.digests import digest_of
 from mdpkit.planning.large.sweeping import solve_by_sweeps
 from mdpkit.planning.large.unstored import check_room, optimise_unstored
-from mdpkit.planning.objectives.sums import optimise_sum
+from mdpkit.planning.limits.objectives import Sums
+from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.limits.solve import solve_limited
+from mdpkit.planning.objectives.sums import best_sum, optimise_sum, policy_sum
 from mdpkit.planning.refusals import checked
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.runtime.files import PathLike
@@ -24,9 +31,10 @@ from mdpkit.runtime.ranks import Ranks
 
 
 def _stored(mdp: MDP, goal: Goal, initial: Any, checkpoint: Checkpoint | None) -> Answer:
-    problem, values = Problem.of(mdp), None if initial is None else given_values(mdp, initial)
+    values = None if initial is None else given_values(mdp, initial)
     if not checkpoint:
-        return optimise_sum(mdp, problem, goal, values)
+        return best_sum(mdp, goal, values)
+    problem = Problem.of(mdp)
     saved, goal.keep = checkpoint.open(mdp, digest_of(StoredOperator(problem))), checkpoint.offer
     answer = optimise_sum(mdp, problem, goal, values if saved is None else saved)
     checkpoint.write(answer.values)
@@ -60,7 +68,11 @@ def _answer(mdp: Any, goal: Goal, initial: Any, comm: Any, checkpoint: Checkpoin
         return solve_by_sweeps(mdp, goal, initial, ranks, checkpoint)
 
 
-def solve(
+@overload
+def solve(mdp: Model, *, limits: None = ..., **settings: Any) -> Solution: ...
+@overload
+def solve(mdp: Model, *, limits: Mapping[str, Any], **settings: Any) -> LimitedSolution: ...
+def solve(  # type: ignore[misc]
     mdp: Model,
     *,
     tol: float | None = None,
@@ -70,7 +82,8 @@ def solve(
     checkpoint: PathLike | None = None,
     checkpoint_every: float = 60.0,
     comm: Any = None,
-) -> Solution:
+    limits: Mapping[str, Any] | None = None,
+) -> Solution | LimitedSolution:
     """Find the optimal values and a policy that earns them, with a true error bound.
 
     Solves V*(s) = max_a [r(s, a) + γ Σ_t p(t | s, a) V*(t)] (Bellman 1957). With a discount of 1
@@ -94,6 +107,9 @@ def solve(
         The seconds between checkpoints.
     comm : mpi4py.MPI.Comm, optional
         Share the states among these ranks. Each must make the same call, and gets the same result.
+    limits : mapping, optional
+        For some of the model's measures, the most that they may add up to from the start, or
+        (low, high) with None for no limit. The result is then a `LimitedSolution`.
 
     Raises
     ------
@@ -113,6 +129,15 @@ def solve(
     ('stay', 10.0)
     """
     goal = Goal(tol, time_limit, max_iterations)
+    if checkpoint is not None or comm is not None:
+        refuse_timing(mdp, "A solve with checkpoint= or comm=", "Leave that out.")
+        if limits is not None:
+            raise ModelError("limits= goes with neither checkpoint= nor comm=.")
+    if limits is not None:
+        objective = Sums(mdp, evaluate)
+        objective.guesses["value"] = None if initial is None else given_values(mdp, initial)
+        return solve_limited(objective, limits, goal)
+    mdp = held_if_timed(mdp)
     file = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every)
     answer = _answer(mdp, goal, initial, comm, file)
     return checked(Solution.of(mdp, answer, goal), answer, goal)
@@ -134,7 +159,7 @@ def evaluate(
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy or mapping
-        Anything that `Policy` accepts.
+        Anything that `Policy` accepts. For a `Lottery`, the result is a `LotteryEvaluation`.
     tol, initial, time_limit
         As for `solve`.
 
@@ -144,8 +169,11 @@ def evaluate(
     >>> evaluate(MDP.from_rows(rows, discount=0.9), {"s": "quit"}).value("s")
     8.0
     """
-    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)  # type: ignore[arg-type]
-    answer = None
+    if lottery := lottery_of(policy):
+        settings = {"tol": tol, "initial": initial, "time_limit": time_limit}
+        return drawn(lottery, lambda one: evaluate(mdp, one, **settings))  # type: ignore[no-any-return]
+    goal, policy = Goal(tol, time_limit), policy_for(mdp, policy)
+    mdp, answer = policy.mdp, None
     if isinstance(mdp, UnstoredMDP) and mdp.discount < 1 and not mdp.if_small:
         check_room(mdp)
         answer = optimise_unstored(mdp, following(policy), goal, initial)
@@ -153,5 +181,5 @@ def evaluate(
             answer = None
     if answer is None:
         values = None if initial is None else given_values(mdp, initial)
-        answer = optimise_sum(mdp, under_policy(policy), goal, values)
+        answer = policy_sum(policy, goal, values)
     return checked(Evaluation.of(mdp, answer, goal, policy), answer, goal)

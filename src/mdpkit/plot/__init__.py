@@ -8,11 +8,13 @@ from mdpkit.plot.animation import Animation, animate
 from mdpkit.plot.beliefs import belief_values, bounds
 from mdpkit.plot.comparisons import means
 from mdpkit.plot.diagrams import model
+from mdpkit.plot.frontiers import frontier
 from mdpkit.plot.histories import convergence, sweeps
 from mdpkit.plot.overviews import overview
 from mdpkit.plot.results import policy, values
 from mdpkit.plot.saving import save
 from mdpkit.plot.studies import curves, heatmap
+from mdpkit.plot.traces import trace
 from mdpkit.plot.trajectories import trajectory
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "bounds",
     "convergence",
     "curves",
+    "frontier",
     "heatmap",
     "means",
     "model",
@@ -29,6 +32,7 @@ __all__ = [
     "policy",
     "save",
     "sweeps",
+    "trace",
     "trajectory",
     "values",
 ]

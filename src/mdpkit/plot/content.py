@@ -16,7 +16,14 @@ from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning import AverageEvaluation, Evaluation, Solution
+from mdpkit.planning import (
+    AverageEvaluation,
+    Evaluation,
+    HorizonEvaluation,
+    LimitedSolution,
+    LotteryEvaluation,
+    Solution,
+)
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,12 @@ def content_of(thing: Any, model: MDP | None = None, policy: Any = None) -> Cont
         content = of_model(thing.mdp, None, "value", _of_policy(thing))
     elif isinstance(thing, Evaluation):
         content, model = _of_planned(thing), thing.mdp
+    elif isinstance(thing, LimitedSolution):
+        return content_of(thing.evaluation, model, policy)
+    elif isinstance(thing, HorizonEvaluation | LotteryEvaluation):
+        choices = _of_policy(thing.policy) if isinstance(thing.policy, Policy) else None
+        model, name = thing.mdp, next(iter(thing.columns(range(1))))
+        content = of_model(thing.mdp, thing.values, name, choices)
     elif isinstance(thing, Estimates):
         content, model = _of_learned(thing), thing.mdp
     elif isinstance(thing, MDP):

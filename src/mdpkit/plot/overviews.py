@@ -13,7 +13,14 @@ from mdpkit.learning.runs.run import Run
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.planning import History, Plan
+from mdpkit.planning import (
+    Frontier,
+    History,
+    HorizonEvaluation,
+    LimitedSolution,
+    LotteryEvaluation,
+    Plan,
+)
 from mdpkit.plot import (
     beliefs,
     diagrams,
@@ -26,6 +33,8 @@ from mdpkit.plot import (
     surfaces,
 )
 from mdpkit.plot.content import content_of
+from mdpkit.plot.frontiers import frontier
+from mdpkit.plot.traces import trace
 from mdpkit.plot.trajectories import trajectory
 from mdpkit.pomdp import BeliefPolicy, POMDPPlan
 
@@ -80,6 +89,14 @@ def _study_rows(study: Any) -> Rows:
 
 
 def _rows_of(thing: Any) -> Rows:
+    if isinstance(thing, Frontier):
+        return [[Panel(partial(frontier, thing), (7.0, 4.2))]]
+    if isinstance(thing, LimitedSolution):
+        return _rows_of(thing.evaluation)
+    if isinstance(thing, LotteryEvaluation):
+        return [row for part in thing.parts for row in _rows_of(part)]
+    if isinstance(thing, HorizonEvaluation) and thing.mdp.start is not None:
+        return wrapped([state_panels(thing)[0], Panel(partial(trace, thing), (6.6, 3.6))])
     if isinstance(thing, MDP | POMDP):
         mdp = thing.mdp if isinstance(thing, POMDP) else thing
         return [[Panel(partial(diagrams.model, mdp), diagrams.shape_of_model(mdp).size)]]

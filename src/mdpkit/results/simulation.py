@@ -1,12 +1,15 @@
 """What following a policy returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from mdpkit.models.blending import check_measure
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.results.intervals import mean_interval
+from mdpkit.results.measured import Measured
 from mdpkit.results.plain import plain_data
 
 if TYPE_CHECKING:
@@ -40,6 +43,10 @@ class Simulation:
         Whether the episode was cut short, so that its return lacks what would have followed.
     trajectory : list of Transition
         The last steps.
+    measures : mapping
+        For each of the model's measures, its discounted sum in each episode.
+    times : ndarray or None
+        How long each episode took, if the model has durations or rates.
     """
 
     returns: Floats
@@ -47,6 +54,8 @@ class Simulation:
     lengths: Ints
     cut: Flags
     trajectory: list[Transition]
+    measures: Mapping[str, Floats] = field(default_factory=dict)
+    times: Floats | None = None
 
     @property
     def mean(self) -> float:
@@ -58,11 +67,20 @@ class Simulation:
         _, low, high = mean_interval(self.returns, confidence)
         return float(low), float(high)
 
+    def measure(self, name: str) -> Measured:
+        """Return a measure's mean. Its ``error_bound`` is half the width of a 95% interval."""
+        check_measure(self, name)
+        mean, _, high = mean_interval(self.measures[name])
+        return Measured(mean, high - mean)
+
     def to_frame(self) -> "pandas.DataFrame":
         """Return a row per episode."""
         import pandas
 
         columns = {"return": self.returns, "total": self.totals, "length": self.lengths}
+        columns |= {} if self.times is None else {"time": self.times}
+        taken = {*columns, "episode", "cut"}
+        columns |= {f"measure {k}" if k in taken else k: x for k, x in self.measures.items()}
         episodes = np.arange(1, len(self.returns) + 1)
         return pandas.DataFrame({"episode": episodes, **columns, "cut": self.cut})
 
@@ -71,6 +89,8 @@ class Simulation:
         low, high = self.interval()
         summary = {"episodes": len(self.returns), "mean": self.mean, "low": low, "high": high}
         columns = {name: getattr(self, name) for name in ("returns", "totals", "lengths", "cut")}
+        columns |= {} if self.times is None else {"times": self.times}
+        columns |= {"measures": self.measures} if self.measures else {}
         trajectory = [step._asdict() for step in self.trajectory]
         return plain_data(summary | {"confidence": 0.95} | columns | {"trajectory": trajectory})
 

@@ -18,7 +18,7 @@ def test_income_beside_a_cost_is_refused(load, heading):
         assert load(text, **way_out).unused_columns == (heading,)
 
 
-@pytest.mark.parametrize("heading", ["duration", "Duration (h)", "rate", "step", "reward_rate"])
+@pytest.mark.parametrize("heading", ["discount", "Discount factor"])
 def test_a_column_that_would_change_the_model_is_refused(load, heading):
     text = f"{HEAD},{heading}\na,go,a,1,1,2\n"
     with pytest.raises(mk.ModelError, match=r"line 1: the column .* does not read.\n.*--ignore"):
@@ -26,11 +26,6 @@ def test_a_column_that_would_change_the_model_is_refused(load, heading):
     with pytest.raises(mk.ModelError, match="does not read"):
         mk.MDP.from_rows(pd.read_csv("m.csv"), discount=0.5)
     assert rows_of(load(text, ignore=heading)) == [("a", "go", "a", 1, 1)]
-
-
-def test_rates_in_place_of_probabilities_are_refused(load):
-    with pytest.raises(mk.ModelError, match="rates in continuous time"):
-        load("state,action,next_state,rate,reward\na,go,b,3,1\n", normalize=True)
 
 
 @pytest.mark.parametrize("chances", [(1, 0, 0.5, 0.5), (70, 30, 40, 60)])

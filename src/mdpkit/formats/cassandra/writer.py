@@ -18,6 +18,7 @@ from mdpkit.models.hidden.sensor import pair_table, step_columns, transition_col
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
+from mdpkit.models.timing import refuse_time_and_measures
 from mdpkit.runtime.files import PathLike
 
 _RESERVED = {*HEADINGS, "start", "include", "exclude", "uniform", "identity", "reset"}
@@ -31,6 +32,7 @@ def write(model: Any, path: PathLike) -> None:
     terminal states, so they become absorbing and keep their values.
     """
     kind = {".pomdp": POMDP, ".mdp": MDP}[suffix_of(path)]
+    refuse_time_and_measures(model, f"The file {path}", "An .npz file or a table holds them.")
     if not isinstance(model, kind):
         advice = {
             "POMDP": " Name it .pomdp, or save the underlying MDP, pomdp.mdp.",

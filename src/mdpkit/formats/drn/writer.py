@@ -15,6 +15,7 @@ from mdpkit.formats.streams import writing
 from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags
+from mdpkit.models.timing import refuse_time_and_measures
 from mdpkit.runtime.files import PathLike
 
 _QUESTION = re.compile(
@@ -87,6 +88,7 @@ def write(mdp: Any, path: PathLike) -> None:
     """Write a model whose states have the same values as those of `mdp`, numbered in order."""
     if not isinstance(mdp, MDP):
         raise ModelError(f"Cannot write {path}: DRN holds an MDP, not a {type(mdp).__name__}.")
+    refuse_time_and_measures(mdp, f"The DRN file {path}", "An .npz file or a table holds them.")
     refuse_dead_ends(mdp, f"Cannot write {path}: DRN has only finite numbers. Use .npz.")
     initial, n = _initial_states(mdp, path), len(mdp.states)
     has_final_values = bool(mdp.final_values.any())

@@ -5,11 +5,12 @@ from types import ModuleType
 from typing import Any
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.npz import mdp, pomdp
+from mdpkit.formats.npz import mdp, pomdp, steps
 from mdpkit.formats.npz.container import open_archive, write_archive
 from mdpkit.formats.npz.mapped import map_model
 from mdpkit.formats.npz.streaming import write_computed
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
 
@@ -23,7 +24,7 @@ LARGE = 2**24
 
 def model_codec(kind: str) -> ModuleType | None:
     """The `Codecs` of models."""
-    return {"MDP": mdp, "POMDP": pomdp}.get(kind)
+    return {"MDP": mdp, "POMDP": pomdp, "StepModels": steps}.get(kind)
 
 
 def read_with(
@@ -52,6 +53,8 @@ def write_with(codecs: Codecs, thing: Any, path: PathLike) -> None:
     """Save a thing, with the codec of its class or of the nearest base that has one."""
     if isinstance(thing, ComputedMDP):
         return write_computed(thing, path)
+    if isinstance(thing, UnstoredMDP):
+        thing = thing.stored()
     for base in type(thing).__mro__:
         if codec := codecs(base.__name__):
             return write_archive(path, base.__name__, codec.VERSION, *codec.pack(thing))

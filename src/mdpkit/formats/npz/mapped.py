@@ -18,6 +18,7 @@ from mdpkit.formats.npz.mdp import check_pairs, completed, final_values_of, read
 from mdpkit.formats.streams import is_gzipped
 from mdpkit.models.building.assembly import MOST_STATES, Draft, checked_discount, start_distribution
 from mdpkit.models.building.dead_ends import stored_dead_pairs
+from mdpkit.models.building.quantities import KEYWORDS
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Rows, frozen
@@ -109,6 +110,8 @@ def _obstacle(archive: Archive, settings: Mapping[str, Any]) -> str | None:
     """Return why an archive cannot be mapped, if it cannot."""
     if archive.header["kind"] != "MDP":
         return f"it holds a {archive.header['kind']}, and only an MDP can be mapped"
+    if "quantities" in archive.header:
+        return "it has durations or measures. Load it without mmap"
     members = archive.members.infolist()
     if (
         is_gzipped(archive.path)
@@ -120,6 +123,7 @@ def _obstacle(archive: Archive, settings: Mapping[str, Any]) -> str | None:
         "terminal": settings.get("terminal") is not None,
         "minimize": settings.get("minimize") not in (None, archive.header["minimize"]),
         "normalize": settings.get("normalize"),
+        **{keyword: settings.get(keyword) is not None for keyword in KEYWORDS},
     }
     for name in filter(changes.get, changes):
         return f"{name}= would change its rows. Load it without mmap, and save the result"

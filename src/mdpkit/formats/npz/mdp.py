@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpkit.errors import ModelError
 from mdpkit.formats.npz.container import (
     Archive,
     label_from_json,
@@ -16,11 +17,13 @@ from mdpkit.formats.npz.container import (
 from mdpkit.formats.streams import check_options
 from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble
+from mdpkit.models.building.quantities import DURATION, REWARD_RATE
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, Rows, frozen, make_rows
 
-VERSION = 1
+#: Version 2 adds durations and measures. A model without them is still written as version 1.
+VERSION = 2
 
 #: The members that hold the arrays of `Rows`, in order, with their types.
 ROWS = {
@@ -35,6 +38,7 @@ ROWS = {
 def header_of(mdp: Any) -> dict[str, Any]:
     """Return what is stored of a model beside its arrays and its layout."""
     return {
+        "version": 1,
         "states": labels_to_json(mdp.states),
         "actions": labels_to_json(mdp.action_labels),
         "discount": mdp.discount,
@@ -65,7 +69,33 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
             "marks": [[int(state), text] for state, text in layout.marks.items()],
         }
         arrays |= {"cells": np.asarray(layout.cells, np.int64), "hazards": layout.hazards}
+    if mdp.timing or mdp.measures:
+        columns: dict[Any, Any] = {}
+        for name, (lumps, rates) in mdp.measures.items():
+            columns |= {("measures", name): lumps, ("measure_rates", name): rates}
+        if timing := mdp.timing:
+            columns |= {DURATION: timing.durations, REWARD_RATE: timing.reward.rates}
+            arrays["outcome_rewards"] = mdp.sign * timing.reward.lumps + 0.0
+        columns = {key: column for key, column in columns.items() if column is not None}
+        arrays |= {f"quantity_{k}": column for k, column in enumerate(columns.values())}
+        exponential = bool(timing and timing.exponential)
+        header |= {"version": 2, "quantities": list(columns), "exponential": exponential}
     return header, arrays
+
+
+def _with_quantities(draft: Draft, archive: Archive, options: Mapping[str, Any]) -> Draft:
+    """Attach the durations and measures, of which a file of version 1 has none."""
+    columns = {}
+    for k, (keyword, name) in enumerate(archive.header.get("quantities", ())):
+        columns[keyword, name] = column = archive.array(f"quantity_{k}", np.float64, 1)
+        is_named = keyword in ("measures", "measure_rates") and isinstance(name, str) and name
+        _require(is_named or (keyword, name) in (DURATION, REWARD_RATE), "measures")
+        _require(len(column) == len(draft.rows.successors), "durations or measures")
+    if DURATION in columns:
+        for keyword in ("durations", "rates"):
+            if options.get(keyword) is not None:
+                raise ModelError(f"{archive.path} has its own durations, so leave {keyword}= out.")
+    return replace(draft, columns=columns)
 
 
 def _require(condition: Any, what: str) -> None:
@@ -165,11 +195,13 @@ def unpack(archive: Archive, **options: Any) -> MDP:
         array = archive.array(name, dtype, 1)
         return np.subtract(0.0, array, out=array) if "rewards" in name and sign < 0 else array
 
-    draft = read_draft(archive, vector)
+    draft = _with_quantities(read_draft(archive, vector), archive, options)
     check_pairs(draft, range(len(draft.states)))
     if settings.get("terminal") is not None:
         settings["terminal"] = terminal_states(draft.states, settings["terminal"])
     mdp, final_values = MDP(*assemble(draft, settings)), final_values_of(archive, draft.rows)
+    if mdp.timing and archive.header.get("exponential"):
+        mdp = replace(mdp, timing=mdp.timing._replace(exponential=True))
     if not isinstance(settings.get("terminal"), dict):
         mdp = replace(mdp, final_values=frozen(mdp.sign * sign * final_values + 0.0, float))
     return completed(mdp, archive)

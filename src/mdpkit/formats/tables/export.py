@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from mdpkit.errors import ModelError
+from mdpkit.models.blending import reward_amounts
 from mdpkit.models.building.from_frame import is_frame
 from mdpkit.models.building.from_outcomes import occurring
 from mdpkit.models.building.misspellings import (
@@ -16,12 +17,14 @@ from mdpkit.models.building.misspellings import (
     respellings,
 )
 from mdpkit.models.building.tables.comments import verdicts
+from mdpkit.models.building.tables.headings import role_of
 from mdpkit.models.building.tables.table import as_texts, text_of
 from mdpkit.models.building.tables.transitions import TERMINAL
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.models.rows import Flags
+from mdpkit.models.rows import Flags, Floats
+from mdpkit.models.steps import StepModels
 
 
 def label_texts(labels: Labels) -> list[str]:
@@ -70,23 +73,52 @@ def _check_hashes(states: list[str], actions: list[str], entered: Flags) -> None
         )
 
 
+def _numbers(mdp: MDP) -> dict[str, Floats]:
+    """Return the columns of numbers, by heading."""
+    rows, timing, gain = mdp.rows, mdp.timing, "cost" if mdp.minimize else "reward"
+    lumps, rates = reward_amounts(mdp)
+    dead = np.repeat(rows.rewards == -np.inf, np.diff(rows.first_outcome))
+    columns = {"probability": rows.probabilities, gain: np.where(dead, -mdp.sign * np.inf, lumps)}
+    if timing and timing.exponential:
+        with np.errstate(divide="ignore"):
+            columns = {"rate": columns.pop("probability") / timing.durations, **columns}
+    elif timing:
+        columns["duration"] = timing.durations
+    if rates is not None:
+        columns[f"{gain}_rate"] = rates
+    for name, (lumps, rates) in mdp.measures.items():
+        own = {name: lumps} if rates is None or lumps.any() else {}
+        for heading, column in (own | ({} if rates is None else {f"{name}_rate": rates})).items():
+            # Under a heading with a meaning, it would read back as a part of the model.
+            columns[f"measure {heading}" if role_of(heading) or heading in columns else heading] = (
+                column
+            )
+    return columns
+
+
 def _model_table(mdp: MDP) -> pa.Table:
     rows, states, actions = mdp.rows, label_texts(mdp.states), label_texts(mdp.action_labels)
     counts = np.diff(rows.first_outcome)
-    rewards = mdp.outcome_rewards
+    numbers = _numbers(mdp)
     columns: list[Any] = [
         np.repeat(rows.pair_states().astype(np.int32), counts),
         np.repeat(mdp.pair_actions, counts),
         rows.successors.view(np.int32),
-        rows.probabilities,
-        np.repeat(rows.rewards, counts) if rewards is None else rewards,
+        *numbers.values(),
     ]
     _check_hashes(states, actions, occurring(columns[2], len(states)))
     entered = occurring(columns[2][columns[2] != columns[0]], len(states))
     if _needs_terminal_rows(mdp, states, entered):
         ends = np.flatnonzero(mdp.is_terminal)
         actions = actions if TERMINAL in actions else [*actions, TERMINAL]
-        extra: Any = ends, actions.index(TERMINAL), -1, np.nan, mdp.final_values[ends]
+        extra: Any = (
+            ends,
+            actions.index(TERMINAL),
+            -1,
+            np.nan,
+            mdp.sign * mdp.final_values[ends] + 0.0,
+        )
+        extra += (np.nan,) * (len(numbers) - 2)
         columns = [
             np.append(column, np.broadcast_to(more, len(ends)))
             for column, more in zip(columns, extra, strict=True)
@@ -96,9 +128,31 @@ def _model_table(mdp: MDP) -> pa.Table:
             "state": _coded(states, columns[0]),
             "action": _coded(actions, columns[1]),
             "next_state": _coded(states, columns[2]),
-            "probability": pa.array(columns[3], from_pandas=True),
-            "cost" if mdp.minimize else "reward": mdp.sign * columns[4] + 0.0,
+            **{
+                name: pa.array(x, from_pandas=True)
+                for name, x in zip(numbers, columns[3:], strict=True)
+            },
         }
+    )
+
+
+def _steps_table(models: StepModels) -> pa.Table:
+    tables = [_model_table(mdp) for mdp in models]
+    for step, (mdp, table) in enumerate(zip(models, tables, strict=True)):
+        ends = dict(zip(mdp.terminal_states, mdp.final_values[mdp.is_terminal], strict=True))
+        if not step:
+            first = table.column_names, ends, mdp.discount
+        if (table.column_names, ends, mdp.discount) != first:
+            raise ModelError(
+                f"Steps 0 and {step} differ in their measures, terminal states or discount, which "
+                "one table cannot hold. Use .npz."
+            )
+    steps = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    return (
+        pa.concat_tables(tables)
+        .unify_dictionaries()
+        .combine_chunks()
+        .add_column(0, "step", [steps])
     )
 
 
@@ -153,6 +207,8 @@ def to_arrow(thing: Any) -> pa.Table:
     """Return what a table file holds of a thing. Text columns are dictionary-encoded."""
     if isinstance(thing, MDP):
         return _model_table(thing)
+    if isinstance(thing, StepModels):
+        return _steps_table(thing)
     if isinstance(thing, Policy):
         return _policy_table(thing)
     if is_frame(thing):

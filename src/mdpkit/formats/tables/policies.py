@@ -13,12 +13,13 @@ from mdpkit.models.building.tables.headings import MARGIN, POLICY
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, text_of
 from mdpkit.models.building.validation import raise_faults
-from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Ints
+from mdpkit.models.steps import StepModels
+from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime.files import PathLike
 
 
@@ -30,7 +31,7 @@ def _positions(labels: Labels, texts: list[str], codes: Any) -> Ints:
 
 def _pairs(mdp: MDP, states: Ints, actions: Ints) -> Ints:
     """Return the model's row for each state and action, or −1."""
-    if isinstance(mdp, ComputedMDP):
+    if isinstance(mdp, UnstoredMDP):
         known = (states >= 0) & (actions >= 0)
         return np.where(known, states * len(mdp.action_labels) + actions, -1)
     keys = mdp.rows.pair_states() * len(mdp.action_labels) + mdp.pair_actions
@@ -86,7 +87,7 @@ def _policy_of(table: Table, mdp: MDP) -> Policy:
     if not covered.all():
         missing = mdp.states.take(np.flatnonzero(~covered)).tolist()
         raise ModelError(f"{table.name} has no action for state {name_some(missing)}.")
-    if isinstance(mdp, ComputedMDP):
+    if isinstance(mdp, UnstoredMDP):
         if mixes:
             matrix = np.bincount(pairs[used], weights[used], size)
             return Policy.of(mdp, matrix.reshape(len(mdp.states), -1))
@@ -102,21 +103,38 @@ def _policy_of(table: Table, mdp: MDP) -> Policy:
 
 
 def load_policy(
-    path: PathLike, mdp: MDP, *, columns: Mapping[str, str] | None = None, **layout: Any
-) -> Policy:
+    path: PathLike, mdp: Any, *, columns: Mapping[str, str] | None = None, **layout: Any
+) -> Any:
     """Read a policy of `mdp` from a table, such as a saved solution.
 
     Parameters
     ----------
     path : str or path
         A table with the columns state and action, and probability if the policy mixes actions.
-        Other columns, and rows for terminal states, are ignored.
-    mdp : MDP
+        Other columns, and rows for terminal states, are ignored. With several steps in a step
+        column, as in a saved plan, the result is a list with a policy for each.
+    mdp : MDP or StepModels
         Its labels are matched by their text, so the cell 7 is the state 7 or "7".
     columns, decimal, encoding, sheet
         As for `load`.
     """
     if not is_table(path):
         raise ModelError(f"{path}: a policy is read from a table, such as a .csv file.")
-    check_known(mdp)
-    return _policy_of(format_of(path).read_table(path, POLICY.naming(columns), **layout), mdp)
+    models = mdp if isinstance(mdp, StepModels) else [mdp]
+    check_known(models[0])
+    table = format_of(path).read_table(path, POLICY.naming(columns), **layout)
+    steps = table.numbers.get("step", np.zeros(0))
+    if len(found := np.unique(steps[~np.isnan(steps)])) <= 1:
+        policies = [_policy_of(table, model) for model in models]
+        return policies if isinstance(mdp, StepModels) else policies[0]
+    unread = np.isnan(steps) & (table.codes["action"] != BLANK)
+    if unread.any() or (np.diff(found) != 1).any() or len(models) not in (1, len(found)):
+        count = f"the model's {len(models)} steps" if len(models) > 1 else "the steps"
+        where = table.at(unread.argmax()) if unread.any() else table.name
+        raise ModelError(
+            f"{where}: the step column must number {count} in every row, without gaps."
+        )
+    return [
+        _policy_of(table.taking(np.flatnonzero(steps == step)), models[k % len(models)])
+        for k, step in enumerate(found)
+    ]

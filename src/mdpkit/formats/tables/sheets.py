@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import check_options
 from mdpkit.models.building.alignment import is_labelled
-from mdpkit.models.building.tables.headings import TRANSITIONS, Shape
+from mdpkit.models.building.quantities import KEYWORDS
+from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.quantities import shape_for
 from mdpkit.models.building.tables.table import Table, text_of
 from mdpkit.models.building.tables.transitions import from_table
 from mdpkit.models.mdp import MDP
+from mdpkit.models.steps import StepModels
 from mdpkit.runtime.files import PathLike
 
 #: The headings must be within this many rows of the top.
@@ -50,10 +53,12 @@ def _as_written(states: Any) -> Any:
     return text_of(states) if isinstance(states, str | Real | tuple) else states
 
 
-def read_model(read_table: Callable[..., Table], path: PathLike, **options: Any) -> MDP:
+def read_model(
+    read_table: Callable[..., Table], path: PathLike, **options: Any
+) -> MDP | StepModels:
     """Read a model with a format's ``read_table(path, shape, **layout)``."""
-    check_options(path, options, _OPTIONS)
-    shape = TRANSITIONS.naming(options.pop("columns", None), options.pop("ignore", None))
+    check_options(path, options, _OPTIONS + KEYWORDS)
+    shape = shape_for(options)
     layout = {name: options.pop(name) for name in _LAYOUT if name in options}
     options["start"] = _as_written(options.get("start"))
     terminal: Any = options.get("terminal")
@@ -65,4 +70,5 @@ def read_model(read_table: Callable[..., Table], path: PathLike, **options: Any)
         )
     options["terminal"] = [*map(text_of, terminal)] if is_list else _as_written(terminal)
     settings: Any = options
-    return MDP(*from_table(read_table(path, shape, **layout), settings, shape))
+    found = from_table(read_table(path, shape, **layout), settings, shape)
+    return StepModels(MDP(*parts) for parts in found) if isinstance(found, list) else MDP(*found)

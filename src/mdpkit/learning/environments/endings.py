@@ -52,9 +52,9 @@ def check_no_dead_end(mdp: MDP, weights: Floats | None = None, anywhere: bool = 
         )
 
 
-def check_episodes_end(mdp: MDP, weights: Floats | None) -> None:
+def check_episodes_end(mdp: MDP, weights: Floats | None, resting: Flags | None = None) -> None:
     """Raise if an episode can go on for ever, whatever is done or under a policy's weights."""
-    resting = resting_states(mdp) | mdp.is_dead_end
+    resting = resting_states(mdp) | mdp.is_dead_end if resting is None else resting
     if not (mdp.is_terminal | resting).any():
         cause = "This process has no terminal state"
     elif (trapped := np.flatnonzero(_traps(mdp, weights)[0] & ~resting)).size:

@@ -12,6 +12,7 @@ from mdpkit.models.building.assembly import checked_discount
 from mdpkit.models.kinds import wrong_model
 from mdpkit.models.mdp import MDP
 from mdpkit.models.simulator import Simulator
+from mdpkit.models.timing import refuse_timing
 
 
 def is_gymnasium(env: Any) -> bool:
@@ -30,6 +31,7 @@ def task_of(env: Any, discount: float | None = None) -> Task:
         return gymnasium_task(env, checked_discount(discount))
     if not isinstance(env, MDP | Simulator):
         raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
+    refuse_timing(env, "Learning")
     if discount is not None and discount != env.discount:
         env = env.replace(discount=discount)
     shared: Any = {"sign": -1.0 if env.minimize else 1.0, "time_limit": env.time_limit}

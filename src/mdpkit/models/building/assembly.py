@@ -1,7 +1,7 @@
 """The last step of every constructor: apply the common options to rows, and validate them."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building import quantities
 from mdpkit.models.building.alignment import by_label, terminal_states
 from mdpkit.models.building.dead_ends import dead_ends, forbidden_pairs, staying_put
-from mdpkit.models.building.expectation import weighted_means
+from mdpkit.models.building.quantities import DURATION, KEYWORDS, Key, by_pair, describe
 from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import (
@@ -26,10 +27,14 @@ from mdpkit.models.rows import (
     offsets,
 )
 from mdpkit.models.settings import flag
+from mdpkit.models.timing import Amounts, Timing
 from mdpkit.runtime.threads import parallel_map
 
 #: State numbers are stored in 32 bits.
 MOST_STATES = 2**31 - 1
+
+#: The column that marks jumps which never come, so that nothing is paid at them.
+IDLE = "idle", ""
 
 
 class Options(TypedDict, total=False):
@@ -44,6 +49,12 @@ class Options(TypedDict, total=False):
     terminal: Iterable[Hashable] | Mapping[Any, float] | None
     normalize: bool
     slack: float
+    durations: Any
+    rates: bool
+    reward_rate: Any
+    cost_rate: Any
+    measures: Any
+    measure_rates: Any
 
 
 class Parts(NamedTuple):
@@ -60,6 +71,13 @@ class Parts(NamedTuple):
     start: Floats | None
     rescalings: tuple[str, ...]
     unused_columns: tuple[str, ...] = ()
+    measures: Mapping[str, Amounts] = {}
+    timing: Timing | None = None
+
+
+#: Given an array that is shaped like a constructor's rewards, its name, and the draft's rows,
+#: returns its entry for each outcome.
+Spread = Callable[[Any, str, Rows], Floats]
 
 
 @dataclass(frozen=True)
@@ -68,6 +86,7 @@ class Draft:
 
     Where `outcome_rewards` is given, ``rows.rewards`` counts only where it forbids its pair.
     `place` says where outcomes came from, given their entries in `origins` (or their positions).
+    `columns` holds the other quantities of each outcome.
     """
 
     states: Labels
@@ -77,6 +96,8 @@ class Draft:
     outcome_rewards: Floats | None = None
     place: Callable[[Ints], str] | None = None
     origins: Ints | None = None
+    spread: Spread | None = None
+    columns: Mapping[Key, Floats] = field(default_factory=dict)
 
     def names(self) -> Namer:
         """Return the words for errors about these rows."""
@@ -124,6 +145,7 @@ class Draft:
             rows=rows,
             outcome_rewards=None if paid is None else np.insert(paid, places, 0),
             origins=None if draft.origins is None else np.insert(draft.origins, places, 0),
+            columns={k: np.insert(x, places, k == DURATION) for k, x in draft.columns.items()},
         ), dead
 
     def without_zeros(self) -> "Draft":
@@ -152,6 +174,7 @@ class Draft:
             outcome_rewards=rewards,
             place=place and (lambda k: place(k + np.searchsorted(kept_before, k, "right"))),
             origins=None,
+            columns={key: column[keep] for key, column in self.columns.items()},
         )
 
     def _with_outcomes(self, starts: Ints, outcomes: Ints) -> "Draft":
@@ -168,6 +191,7 @@ class Draft:
             rows=rows,
             outcome_rewards=None if rewards is None else rewards[outcomes],
             origins=outcomes if self.origins is None else self.origins[outcomes],
+            columns={key: column[outcomes] for key, column in self.columns.items()},
         )
 
 
@@ -247,19 +271,82 @@ def _pays_finitely(draft: Draft) -> bool:
     return draft.outcome_rewards is None or bool(np.isfinite(draft.outcome_rewards).all())
 
 
+def _with_arrays(draft: Draft, given: Mapping[Key, Any]) -> Draft:
+    """Attach the quantities that are numbers or arrays."""
+    columns, rows = dict(draft.columns), draft.rows
+    for key, amounts in given.items():
+        if isinstance(amounts, Real):
+            columns[key] = np.full(len(rows.successors), float(amounts))
+        elif not callable(amounts):
+            if draft.spread is None:
+                raise ModelError(
+                    f"Give the {describe(key)} as a number, or as a function of the state and "
+                    "the action, and perhaps the next state."
+                )
+            try:
+                columns[key] = draft.spread(amounts, f"amounts of the {describe(key)}", rows)
+            except ModelError as error:
+                raise ModelError(f"Shape the {describe(key)} like the rewards. {error}") from None
+    return replace(draft, columns=columns)
+
+
+def _from_rates(draft: Draft, given: Mapping[Key, Any], worst: float) -> Draft:
+    """Read the probabilities as rates."""
+    rows, paid = quantities.with_every_pair_moving(draft.rows), draft.outcome_rewards
+    if rows is not draft.rows and paid is not None:
+        starts = draft.rows.first_outcome
+        paid = np.insert(paid, starts[:-1][np.diff(starts) == 0], 0)
+    draft = _with_arrays(replace(draft, rows=rows), given)
+    forbidden = forbidden_pairs(rows, paid, worst)
+    rows, durations, idle = quantities.jumps(rows, draft.names(), forbidden)
+    paid = rows.rewards[rows.outcome_pairs()] if paid is None else paid
+    rows = rows._replace(rewards=frozen(np.where(forbidden, worst, 0), float))
+    columns = {**draft.columns, DURATION: durations, IDLE: idle}
+    return replace(draft, rows=rows, outcome_rewards=np.where(idle, 0, paid), columns=columns)
+
+
+def _counted(
+    draft: Draft, given: Mapping[Key, Any], exponential: bool, dead: Flags | None
+) -> tuple[dict[str, Amounts], Timing | None]:
+    """Return the measures and the timing of a valid draft. Functions are called only now."""
+    rows, lumps, columns = draft.rows, draft.outcome_rewards, dict(draft.columns)
+    for key, function in given.items():
+        if callable(function):
+            alive = np.ones(len(rows.rewards), bool) if dead is None else ~dead[rows.pair_states()]
+            live = draft.keeping_pairs(alive)
+            actions = live.action_labels.take(live.pair_actions)
+            found = quantities.called(function, key, live.states, actions, live.rows)
+            columns[key] = np.full(len(rows.successors), float(key == DURATION))
+            columns[key][alive[rows.outcome_pairs()]] = found
+        if exponential and key[0] == "measures":
+            columns[key] = np.where(draft.columns[IDLE], 0, columns[key])
+    lumps = np.repeat(rows.rewards, np.diff(rows.first_outcome)) if lumps is None else lumps
+    columns = {key: columns[key] for key in {**given, **columns} if key != IDLE}
+    return quantities.checked_quantities(rows, draft.names(), columns, lumps, exponential)
+
+
 def assemble(draft: Draft, options: Options) -> Parts:
     """Validate a draft. A reward of −inf removes its action, unless the state is a dead end."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise ModelError(
             f"There is no keyword {name_some(sorted(unknown))}. "
-            "A model takes discount, minimize, start, terminal and normalize."
+            f"A model takes discount, minimize, start, terminal, normalize, {', '.join(KEYWORDS)}."
         )
     discount, n_states = checked_discount(options.get("discount")), len(draft.states)
     if not 0 < n_states <= MOST_STATES:
         raise ModelError(f"A model needs from 1 to {MOST_STATES:,} states, not {n_states:,}.")
     minimize = flag("minimize", options.get("minimize") or False)
     normalize = flag("normalize", options.get("normalize") or False)
-    final_values = np.zeros(n_states)
+    final_values, given, has_rates = np.zeros(n_states), {}, False
+    if not options.keys().isdisjoint(KEYWORDS):
+        given = quantities.given_quantities(options)
+        if options.get("cost_rate") is not None:
+            if options.get("minimize") is False:
+                raise ModelError("A cost rate means minimising. To maximise, give reward_rate=.")
+            minimize = True
+        has_rates = flag("rates", options.get("rates") or False)
+        worst = np.inf if minimize else -np.inf
+        draft = _from_rates(draft, given, worst) if has_rates else _with_arrays(draft, given)
     clean, consecutive, norm = inspect(draft.rows, n_states)
     clean, dead = clean and _pays_finitely(draft), None
     if not clean:
@@ -279,15 +366,15 @@ def assemble(draft: Draft, options: Options) -> Parts:
         probabilities, rescalings = repaired_probabilities(
             rows, outcome_rewards, n_states, draft.names(), normalize, slack
         )
+    measures, timing = (
+        _counted(draft, given, has_rates, dead) if given or draft.columns else ({}, None)
+    )
+    if timing is not None:
+        outcome_rewards = timing.reward.totals(timing)
     if outcome_rewards is not None:
-        rewards = outcome_rewards[rows.first_outcome[:-1]]
-        changes = outcome_rewards[1:] != outcome_rewards[:-1]
-        changes[rows.first_outcome[1:-1] - 1] = False
-        if changes.any():
-            rewards = weighted_means(rows.first_outcome, rows.probabilities, outcome_rewards)
-            outcome_rewards = frozen(0.0 - outcome_rewards if minimize else outcome_rewards, float)
-        else:
-            outcome_rewards = None
+        rewards, outcome_rewards = by_pair(rows, outcome_rewards)
+    if outcome_rewards is not None:
+        outcome_rewards = frozen(0.0 - outcome_rewards if minimize else outcome_rewards, float)
     if minimize:
         rewards, final_values = 0.0 - rewards, 0.0 - final_values
     if dead is not None and dead.any():
@@ -311,4 +398,7 @@ def assemble(draft: Draft, options: Options) -> Parts:
         minimize,
         start_distribution(draft.states, options.get("start")),
         rescalings,
+        (),
+        measures,
+        timing,
     )

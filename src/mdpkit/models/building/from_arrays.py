@@ -13,7 +13,7 @@ from mdpkit.models.building.assembly import Draft, Options, Parts, assemble, num
 from mdpkit.models.building.axes import is_sparse, read_rewards, read_transitions
 from mdpkit.models.building.from_outcomes import check_range, indices, name_lines
 from mdpkit.models.labels import Labels
-from mdpkit.models.rows import Floats, Ints, frozen, gather, make_rows, offsets
+from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets
 from mdpkit.models.settings import flag
 from mdpkit.runtime import memory_budget
 
@@ -132,9 +132,8 @@ def from_pairs(
 ) -> Parts:
     """Build a model from a matrix with a row per pair."""
     copy, names = flag("copy", copy), None
-    transitions, states, actions, rewards = same_rows(
-        {"transitions": transitions, "states": states, "actions": actions, "rewards": rewards}
-    )
+    given = {"transitions": transitions, "states": states, "actions": actions, "rewards": rewards}
+    (transitions, states, actions, rewards), order = same_rows(given), None
     if is_labelled(transitions):
         names, states, transitions = _frame_of_pairs(states, transitions)
     matrix, states = _matrix(transitions, copy), indices(states, "states of the pairs")
@@ -170,7 +169,15 @@ def from_pairs(
             order = np.argsort(states, kind="stable")
             matrix, codes, rewards = matrix.take(order), codes[order], rewards[order]
     rows = make_rows(first_pair, matrix.starts, matrix.columns, matrix.entries, rewards)
-    return assemble(Draft(names or Labels(range(n_states)), labels, rows, codes), options)
+
+    def spread(amounts: Any, what: str, rows: Rows) -> Floats:
+        column = numbers(same_rows(given | {what: amounts})[-1], what)
+        if column.shape != (n_pairs,):
+            raise ModelError(f"Its shape is {column.shape}, and theirs is ({n_pairs},).")
+        return (column if order is None else column[order])[rows.outcome_pairs()]
+
+    draft = Draft(names or Labels(range(n_states)), labels, rows, codes, spread=spread)
+    return assemble(draft, options)
 
 
 def _with_transition_rewards(draft: Draft, rewards: Any, source: Ints, worst: float) -> Draft:
@@ -194,6 +201,8 @@ def from_arrays(
 ) -> Parts:
     """Build a model from P[s, a, t] or P[a, s, t], and R[s], R[s, a] or R like P."""
     stacked, axes = read_transitions(transitions, action_first, *names)
+    if rewards is None and options.get("rates"):
+        rewards = np.zeros(len(axes.states))
     payoffs, reward_shape = read_rewards(rewards, axes)
     n_states, n_actions = len(axes.states), len(axes.actions)
     flat = (n_states * n_actions, n_states)
@@ -210,9 +219,20 @@ def from_arrays(
         pair_rewards = np.zeros(len(source))
     first_pair = np.arange(n_states + 1) * n_actions
     rows = make_rows(first_pair, matrix.starts, matrix.columns, matrix.entries, pair_rewards)
-    draft = Draft(axes.states, axes.actions, rows, np.tile(np.arange(n_actions), n_states))
+
+    def spread(amounts: Any, _: str, rows: Rows) -> Floats:
+        (array, shape), pairs = read_rewards(amounts, axes), rows.outcome_pairs()
+        if shape == axes.shape:
+            targets = np.minimum(rows.successors, n_states - 1)
+            return np.asarray(array.reshape(flat)[source[pairs], targets], float)
+        return np.asarray(array.flatten()[pairs // n_actions if len(shape) == 1 else pairs], float)
+
+    codes = np.tile(np.arange(n_actions), n_states)
+    draft = Draft(axes.states, axes.actions, rows, codes, spread=spread)
     if reward_shape == axes.shape:
-        worst = np.inf if options.get("minimize") else -np.inf
+        worst = (
+            np.inf if options.get("minimize") or options.get("cost_rate") is not None else -np.inf
+        )
         draft = _with_transition_rewards(draft, payoffs.reshape(flat), source, worst)
     if not flag("copy", copy):
         _lock(transitions)

@@ -5,9 +5,10 @@ from typing import Any
 
 from mdpkit.models.building.assembly import Options, Parts
 from mdpkit.models.building.from_outcomes import name_lines
-from mdpkit.models.building.tables.headings import TRANSITIONS, Columns, Shape
+from mdpkit.models.building.tables.headings import Columns, Shape
 from mdpkit.models.building.tables.numerals import checked_mark
-from mdpkit.models.building.tables.table import NUMBER_ROLES, Table, table_of_columns
+from mdpkit.models.building.tables.quantities import shape_for
+from mdpkit.models.building.tables.table import Table, holds_numbers, table_of_columns
 from mdpkit.models.building.tables.transitions import from_table
 
 
@@ -46,7 +47,7 @@ def table_of_arrow(
     return table_of_columns(
         name,
         found.named,
-        {role: floats_if_typed(x) if role in NUMBER_ROLES else x for role, x in fetched},
+        {role: floats_if_typed(x) if holds_numbers(role) else x for role, x in fetched},
         lambda rows: f"{name}, {name_lines('row', rows + 1)}",
         checked_mark(decimal),
         cells=ArrowCells(),
@@ -80,8 +81,8 @@ def table_of_frame(
     return table.tidied(_without_missing)
 
 
-def from_frame(frame: Any, options: Any) -> Parts:
-    """Build a model, given its options and ``columns``, ``ignore`` and ``decimal``."""
-    shape = TRANSITIONS.naming(options.pop("columns", None), options.pop("ignore", None))
+def from_frame(frame: Any, options: Any) -> Parts | list[Parts]:
+    """Build a model or each step's, given options with ``columns``, ``ignore`` and ``decimal``."""
+    shape = shape_for(options)
     table = table_of_frame(frame, shape, options.pop("decimal", None))
     return from_table(table, Options(**options), shape)  # type: ignore[typeddict-item]

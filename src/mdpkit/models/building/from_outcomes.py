@@ -155,10 +155,12 @@ def from_columns(
     options: Options,
     place: Place | None,
     adopt: bool = False,
+    align: Callable[[Any, str], Any] = lambda amounts, _: amounts,
 ) -> Parts:
     """Build a model from five arrays of indices and numbers.
 
-    With `adopt`, the arrays are not copied and the labels are known to be distinct.
+    With `adopt`, the arrays are not copied and the labels are known to be distinct. `align`
+    puts another column's rows in the order of these.
     """
     if not adopt:
         states.check_distinct()
@@ -185,7 +187,17 @@ def from_columns(
     first_pair = offsets(np.bincount(state[firsts].astype(np.int64), minlength=len(states)))
     starts = np.append(runs, len(state))
     rows = make_rows(first_pair, starts, successor, probability, np.zeros(len(runs)))
-    return assemble(Draft(states, actions, rows, action[firsts], reward, place, order), options)
+
+    def spread(amounts: Any, what: str, _: Any) -> Floats:
+        column = numbers(align(amounts, what), what)
+        try:
+            column = np.broadcast_to(column, shape).flatten()
+        except ValueError:
+            raise ModelError(f"Its shape is {column.shape}, and theirs is {shape}.") from None
+        return column if order is None else column[order]
+
+    draft = Draft(states, actions, rows, action[firsts], reward, place, order, spread)
+    return assemble(draft, options)
 
 
 def occurring(codes: NDArray[Any], count: int) -> Flags:
@@ -282,6 +294,12 @@ def number_column(values: Sequence[Any], describe: Callable[[int], str]) -> Floa
             except (TypeError, ValueError, OverflowError):
                 raise ModelError(f"{describe(position)} is {value!r}, not a number.") from None
         raise
+
+
+def are_rows(data: Any) -> bool:
+    """Whether data is a list of rows that each end in a number, rather than nested arrays."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    return isinstance(first, list | tuple) and len(first) > 3 and np.ndim(first[-1]) == 0
 
 
 def from_rows(rows: Iterable[Sequence[Any]], options: Options) -> Parts:

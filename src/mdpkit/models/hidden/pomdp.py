@@ -19,6 +19,7 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, frozen, gather
 from mdpkit.models.settings import flag
 from mdpkit.models.simulator import Simulator
+from mdpkit.models.timing import refuse_time_and_measures
 
 Observe = Callable[[Any, Any], Iterable[Any]]
 
@@ -43,6 +44,9 @@ class POMDP:
     mdp: MDP
     sensor: Sensor
     step_rewards: Floats | None = None
+
+    def __post_init__(self) -> None:
+        refuse_time_and_measures(self.mdp, "A POMDP")
 
     @staticmethod
     def from_arrays(

@@ -11,6 +11,7 @@ import numpy as np
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.planning.goal import Goal, Route
+from mdpkit.planning.occupancy import expected_visits
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.textbook.steps import Step
 from mdpkit.planning.textbook.task import Task
@@ -46,6 +47,26 @@ class WatchedEvaluation(Evaluation):
 @dataclass(frozen=True, eq=False, repr=False)
 class WatchedSolution(WatchedEvaluation, Solution):
     """A `Solution` from a textbook method, with its name, `method`, and any `history`."""
+
+
+class ProgramSolution(WatchedSolution):
+    """What `linear_program` returns: a solution, with the variables of the dual program."""
+
+    @cached_property
+    def occupancies(self) -> Floats:
+        """x(s, a) for each row of the model: the discounted number of times that it is taken.
+
+        They solve Σ_a x(t, a) = start(t) + γ Σ p(t | s, a) x(s, a), and Σ x·r is the value at the
+        start, but for final values. With no start, every state is equally likely to be the first.
+        """
+        mdp, weights = self.mdp, self.policy.weights
+        start = np.full(len(self.values), 1 / len(self.values)) if mdp.start is None else mdp.start
+        visits = expected_visits(self.policy, start)[mdp.rows.pair_states()]
+        return frozen(np.where(weights > 0, visits, 0), float)
+
+    def occupancy(self, state: Any, action: Any) -> float:
+        """Return the entry of `occupancies` for an action in a state."""
+        return float(self.occupancies[self.mdp.pair(state, action)])
 
 
 class _Iterate(WatchedSolution):

@@ -9,7 +9,7 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.textbook.driver import Limits, run
-from mdpkit.planning.textbook.history import WatchedSolution
+from mdpkit.planning.textbook.history import ProgramSolution
 from mdpkit.planning.textbook.policy_iteration import howard
 from mdpkit.planning.textbook.steps import bellman_matrix
 from mdpkit.planning.textbook.task import Task
@@ -43,12 +43,13 @@ def _least_upper_values(problem: Problem) -> Floats:
     )
 
 
-def linear_program(mdp: MDP, *, tol: float | None = None, history: bool = False) -> WatchedSolution:
+def linear_program(mdp: MDP, *, tol: float | None = None, history: bool = False) -> ProgramSolution:
     """Find the optimum by linear programming (d'Epenoux 1963; Puterman, section 6.9).
 
     V* is the least v with v(s) ≥ r(s, a) + γ Σ_t p(t | s, a) v(t) for every state and action.
     SciPy's HiGHS finds it to about seven digits. Its basis, which is a policy, is then solved again
-    in full precision, and improved where HiGHS's tolerance hid a better action.
+    in full precision, and improved where HiGHS's tolerance hid a better action. The result's
+    ``occupancies`` are the variables of the dual program.
 
     Parameters
     ----------
@@ -65,4 +66,4 @@ def linear_program(mdp: MDP, *, tol: float | None = None, history: bool = False)
     limits, task = Limits(tol=tol), Task(mdp)
     values = _least_upper_values(task.problem)
     iterates = howard(task.problem, values, task.first_policy(values))
-    return run(WatchedSolution, "Linear program", task, iterates, limits, history)
+    return run(ProgramSolution, "Linear program", task, iterates, limits, history)

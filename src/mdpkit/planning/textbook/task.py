@@ -9,6 +9,7 @@ from mdpkit.models.kinds import check_stored
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.models.timing import refuse_timing
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals
@@ -58,6 +59,7 @@ class Task:
         sweeping: bool = False,
     ) -> None:
         check_stored(mdp)
+        refuse_timing(mdp, "A textbook method")
         self.mdp, self.policy, self.epsilon = mdp, policy, epsilon
         if self.policy is not None:
             self.original = under_policy(self.policy)

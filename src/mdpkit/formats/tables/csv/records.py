@@ -14,7 +14,7 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.tables.csv.head import Head, records
 from mdpkit.models.building.tables.headings import is_notes
 from mdpkit.models.building.tables.numerals import MARKS, parse
-from mdpkit.models.building.tables.table import NUMBER_ROLES
+from mdpkit.models.building.tables.table import holds_numbers
 from mdpkit.runtime.files import PathLike
 
 #: What is left of 1,250.5 after the comma.
@@ -39,7 +39,7 @@ class OpenQuotationError(ModelError):
 def spill_columns(head: Head) -> list[int]:
     """Return the unused columns that would take the rest of a number with a separator in it."""
     found = head.columns.positions
-    after = [found[role] + 1 for role in NUMBER_ROLES if role in found and head.separator in ", "]
+    after = [found[role] + 1 for role in found if holds_numbers(role) and head.separator in ", "]
     return [k for k in after if k < head.width and k not in found.values()]
 
 

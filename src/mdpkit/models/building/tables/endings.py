@@ -24,7 +24,7 @@ _OF_STEPS = ("done", "isdone", "terminated", "ended")
 
 def final_value(table: Table, row: Any) -> float:
     """Return the number in the row that declares a terminal state. An empty cell is 0."""
-    if not np.isnan(value := table.numbers[table.gain][row]):
+    if not np.isnan(value := table.gains[row]):
         return float(value)
     if not (why := why_unread(table.cell(table.gain, row))).startswith("empty"):
         raise ModelError(f"{table.at(row)}: the final value is {why}")
@@ -72,7 +72,8 @@ def _read_outcomes(table: Table, listed: Collection[Any]) -> tuple[Table, dict[A
     entered, goes_on = _among(table, "next state", ends), _among(table, "next state", ~ends)
     if bare_key(heading) in _OF_STEPS:
         # The flag ends a step. It says nothing against the rows of the state that it leads to.
-        active = _among(table, "state", moves | (table.numbers[table.gain] != 0))
+        paying = (table.gains != 0) | (table.numbers.get(f"{table.gain} rate", 0) != 0)
+        active = _among(table, "state", moves | paying)
         is_listed = np.array([*(label in listed for label in table.states), False])
         return _last_steps(table, ends, entered & (~goes_on & ~active | is_listed))
     fits_states, fits_steps = not split.any(), not (entered & goes_on).any()

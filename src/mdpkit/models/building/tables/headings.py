@@ -23,14 +23,29 @@ SYNONYMS = {
     "reward": "r rt rewards immediatereward expectedreward payoff profit utility",
     "cost": "costs immediatecost expectedcost",
     "terminal": "isterminal terminalstate isfinal done isdone terminated ended",
+    "rate": "rates transitionrate",
+    "duration": "durations holdingtime sojourntime",
+    "reward rate": "rewardrates",
+    "cost rate": "costrates",
+    "step": "timestep",
 }
+#: The role of a measure's column is this and then its name.
+MEASURE = "measure "
+#: Roles that may stand in for a required one.
+_STAND_INS = {
+    "cost": "reward",
+    "reward rate": "reward",
+    "cost rate": "reward",
+    "rate": "probability",
+}
+#: Roles that do not go together.
+_RIVALS = [
+    *((a, b) for a in ("reward", "reward rate") for b in ("cost", "cost rate")),
+    ("probability", "rate"),
+    ("duration", "rate"),
+]
 #: Headings that would change the model if they were read, so that they cannot be passed over.
-_UNREAD = {
-    "how long each step takes": "duration durations holdingtime sojourntime",
-    "rates in continuous time": "rate rates transitionrate rewardrate costrate",
-    "at which step each row holds": "step timestep",
-    "a discount for each row": "discount discountfactor",
-}
+_UNREAD = {"a discount for each row": "discount discountfactor"}
 _MEANING_OF = {word: meaning for meaning, words in _UNREAD.items() for word in words.split()}
 _INCOME = re.compile(r"revenue|income|earning|benefit|profit|payoff|reward|^(gains?|sales)$")
 _NOTES = re.compile(r"(note|comment|remark|description|explanation|memo)s?|")
@@ -57,6 +72,11 @@ def bare_key(heading: Any) -> str:
 def is_notes(heading: Any) -> bool:
     """Whether a heading is that of remarks in words, or empty."""
     return bool(_NOTES.fullmatch(bare_key(heading)))
+
+
+def role_of(heading: Any) -> str | None:
+    """Return the role that a heading has unless the user says otherwise."""
+    return _usual_role(heading)[0]
 
 
 def _usual_role(heading: Any) -> tuple[str | None, int]:
@@ -130,6 +150,11 @@ class Shape:
         ignored = () if ignore is None else ignore if is_list else [ignore]
         return replace(self, named=named, ignored=tuple(map(str, ignored)))
 
+    def with_columns(self, named: Mapping[str, Any]) -> "Shape":
+        """Return the shape with the headings of more roles, which may be new ones."""
+        new = tuple(role for role in named if role not in self.roles)
+        return replace(self, optional=self.optional + new, named={**self.named, **named})
+
     def ignores(self, heading: Any) -> bool:
         """Whether the user said to pass over a column."""
         return any(_key(heading) == _key(ignored) for ignored in self.ignored)
@@ -151,7 +176,7 @@ class Shape:
 
     def missing(self, found: Mapping[str, Any]) -> list[str]:
         """Return the roles that are needed and were not found."""
-        present = {*found, *(["reward"] if "cost" in found else [])}
+        present = {*found, *(_STAND_INS.get(role) for role in found)}
         return [role for role in self.required if role not in present]
 
     def match(self, headings: Sequence[Any], where: str) -> dict[str, int]:
@@ -171,12 +196,16 @@ class Shape:
                 f"{where}: found no {' or '.join(missing)} column among {shown[:400]}.\n"
                 f"{self.description} The headings go above the rows; name unusual ones {advice}."
             )
-        if "reward" in found and "cost" in found:
-            raise ModelError(
-                f"{where}: there is both a reward column, {headings[found['reward'][0]]!r}, and a "
-                f"cost column, {headings[found['cost'][0]]!r}.\n"
-                f"Combine them, or choose one {advice}."
-            )
+        for one, other in _RIVALS:
+            if one in found and other in found:
+                first, second = headings[found[one][0]], headings[found[other][0]]
+                way_out = f"Keep one, and pass over the other, as with {ignoring(second)}."
+                if other == "cost" and one == "reward":
+                    way_out = f"Combine them, or choose one {advice}."
+                raise ModelError(
+                    f"{where}: there is both a {one} column, {first!r}, and a {other} column, "
+                    f"{second!r}.\n{way_out}"
+                )
         for role, columns in found.items():
             if len(columns) > 1:
                 raise ModelError(
@@ -199,7 +228,10 @@ class Shape:
                     f"{where}: the column {heading!r} seems to give {_MEANING_OF[key]}, which "
                     f"mdpkit does not read.\nIf it is no part of the model, {way_out}."
                 )
-            only_costs = "cost" in found and "reward" not in found and "cost" not in self.named
+            only_costs = {"cost", "cost rate"} & {*found} and not {"reward", "reward rate"} & {
+                *found
+            }
+            only_costs = only_costs and "cost" not in self.named
             if only_costs and _INCOME.search(key):
                 raise ModelError(
                     f"{where}: the cost column would be minimised, and the column {heading!r} left "
@@ -214,7 +246,7 @@ def ignoring(heading: Any) -> str:
 
 TRANSITIONS = Shape(
     ("state", "action", "next state", "probability", "reward"),
-    ("cost", "terminal"),
+    ("cost", "terminal", "rate", "duration", "reward rate", "cost rate", "step"),
     "Expected the long shape: a row per outcome, with the columns state, action, next state, "
     "probability and reward (or cost). A wide table, with a column per next state, must be "
     "unpivoted first.",
@@ -222,6 +254,6 @@ TRANSITIONS = Shape(
 )
 POLICY = Shape(
     ("state", "action"),
-    ("probability",),
+    ("probability", "step"),
     "A policy has the columns state and action, and probability if it mixes actions.",
 )

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.from_outcomes import Place
-from mdpkit.models.building.tables.headings import MARGIN
+from mdpkit.models.building.tables.headings import LABEL_ROLES, MARGIN
 from mdpkit.models.building.tables.numerals import read_numbers
 from mdpkit.models.rows import Floats
 
@@ -19,12 +20,16 @@ Codes = NDArray[np.int32]
 #: Given labels as they were found, returns them as they are meant, with None for an empty cell.
 Tidy = Callable[[list[Any]], list[Any]]
 
-NUMBER_ROLES = ("probability", "reward", "cost")
 BLANK = -1
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "x", "1", "1.0", "wahr", "vrai"], 1),
     **dict.fromkeys(["false", "f", "no", "n", "", "0", "0.0", "falsch", "faux"], 0),
 }
+
+
+def holds_numbers(role: str) -> bool:
+    """Whether the cells of a role's column are numbers."""
+    return role not in (*LABEL_ROLES, "terminal", MARGIN)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,16 @@ class Table:
     @property
     def gain(self) -> str:
         """The role of what a step pays: "reward" or "cost"."""
-        return "cost" if "cost" in self.numbers else "reward"
+        return "cost" if "cost" in self.headings or "cost rate" in self.headings else "reward"
+
+    @cached_property
+    def gains(self) -> Floats:
+        """What each row pays at once: 0 in a table that has only an amount per unit of time."""
+        return (
+            self.numbers[self.gain]
+            if self.gain in self.numbers
+            else np.zeros(len(self.codes["state"]))
+        )
 
     def label(self, role: str, row: Any) -> Any:
         """Return the label in a cell, or None if it is empty."""
@@ -79,6 +93,8 @@ class Table:
 
     def probabilities(self) -> Floats:
         """Return the probability column as fractions, also if its heading says per cent."""
+        if "rate" in self.numbers:
+            return self.numbers["rate"]
         given = self.numbers["probability"]
         in_percent = "%" in str(self.headings["probability"]) and (given > 1).any()
         return given / 100 if in_percent else given
@@ -204,7 +220,7 @@ def table_of_columns(
     actions, (action_codes,) = cells.encode([columns["action"]])
     codes = dict(zip(roles, state_codes, strict=True), action=action_codes)
     others = {role: column for role, column in columns.items() if role not in codes}
-    numbers = {role: columns[role] for role in NUMBER_ROLES if role in columns}
+    numbers = {role: column for role, column in columns.items() if holds_numbers(role)}
     if unread := [role for role in numbers if not isinstance(numbers[role], np.ndarray)]:
         values = cells.numbers([numbers[role] for role in unread], decimal, point_is_usual)
         numbers.update(zip(unread, values, strict=True))

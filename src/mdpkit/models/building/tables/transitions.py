@@ -17,6 +17,7 @@ from mdpkit.models.building.tables.endings import final_value, read_endings
 from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.pooling import check_one_table
+from mdpkit.models.building.tables.quantities import options_with_columns, rows_by_step
 from mdpkit.models.building.tables.table import BLANK, Table
 from mdpkit.models.building.validation import MOST_LISTED, raise_faults
 from mdpkit.models.labels import Labels
@@ -80,8 +81,8 @@ def _split_states(table: Table, start: Any) -> Iterator[str]:
             )
 
 
-def from_table(table: Table, options: Options, shape: Shape) -> Parts:
-    """Build a model, or raise with all the faults that can be found at once."""
+def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Parts]:
+    """Build a model or each step's, or raise with all the faults that can be found at once."""
     if (comments := commented_rows(table, options.get("start"))) is not None:
         table = table.taking(np.flatnonzero(~comments))
     given = options.get("terminal")
@@ -91,9 +92,10 @@ def from_table(table: Table, options: Options, shape: Shape) -> Parts:
     declared, options = flagged | declared, options.copy()
     if table.gain == "cost":
         if options.get("minimize") is False:
+            heading = table.headings.get("cost", table.headings.get("cost rate"))
             raise ModelError(
                 f"{table.name} has a cost column, which means minimising. To maximise it, "
-                f'pass columns={{"reward": {table.headings["cost"]!r}}}.'
+                f'pass columns={{"reward": {heading!r}}}.'
             )
         options["minimize"] = True
     states = table.states
@@ -107,20 +109,30 @@ def from_table(table: Table, options: Options, shape: Shape) -> Parts:
     if faults or not len(table.codes["state"]):
         raise_faults(chain(faults, unread))
         raise ModelError(f"{table.name} has headings, but no rows of transitions.")
-    if options.get("normalize"):
+    if options.get("normalize") and not table.numbers.keys() & {"rate", "step"}:
         check_one_table(table, shape)
     if options.get("terminal") is None:
         faults += islice(_split_states(table, options.get("start")), MOST_LISTED)
     faults += (number_faults := list(islice(unread, MOST_LISTED)))
-    columns = [table.codes[role] for role in ("state", "action", "next state")]
-    numbers = [table.probabilities(), table.numbers[table.gain]]
+    columns: list[Any] = [table.codes[role] for role in ("state", "action", "next state")]
+    columns += [table.probabilities(), table.gains]
     labels = Labels(states), Labels(table.actions, "action")
+
+    def build(rows: Any) -> Parts:
+        own, settings = [x[rows] for x in columns], options_with_columns(table, options, rows)
+        place = table.place if rows is ... else lambda found: table.place(rows[found])
+        parts = from_outcomes.from_table(*labels, own, settings, place)
+        return parts._replace(unused_columns=table.unused)
+
+    if "step" in table.numbers:
+        raise_faults(iter(faults))
+        return list(map(build, rows_by_step(table, {*listed, *declared}).values()))
     try:
-        parts = from_outcomes.from_table(*labels, [*columns, *numbers], options, table.place)
+        parts = build(...)
     except ModelError as error:
         if not faults:
             raise
         # Unread cells are NaN, and have been reported with their text.
         faults += [f for f in error.faults if not (number_faults and "missing or not a" in f)]
     raise_faults(iter(faults))
-    return parts._replace(unused_columns=table.unused)
+    return parts

@@ -1,27 +1,29 @@
 """`solve_average` and `evaluate_average`: the reward per step in the long run."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
 from mdpkit.errors import ConvergenceError, PrecisionError
+from mdpkit.models.held import held_if_timed, policy_for
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
-from mdpkit.models.policies.policy import Policy
+from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.unstored import Model
 from mdpkit.planning.bellman.kinds import from_stored
 from mdpkit.planning.bellman.problem import Answer, Problem
-from mdpkit.planning.bellman.under_policy import under_policy
+from mdpkit.planning.drawn import drawn
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.objectives.average.multichain import optimise_average
+from mdpkit.planning.limits.objectives import Averages
+from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.limits.solve import solve_limited
 from mdpkit.planning.objectives.average.unstored import optimise_unstored_average
-from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
-from mdpkit.planning.objectives.loops.renewal import Renewal
+from mdpkit.planning.objectives.timed.average import mean_durations, optimise_timed, policy_biases
 from mdpkit.planning.refusals import checked
 from mdpkit.planning.solutions import Evaluation, Solution, notes_on_reading
 from mdpkit.results.digits import rounded_up
@@ -50,10 +52,8 @@ class AverageEvaluation(Evaluation):
     @cached_property
     def bias_errors(self) -> Floats:
         """A bound on how far each bias is from the policy's exact one. It takes a few solves."""
-        safe = WithoutDeadEnds(under_policy(self.policy)._replace(discount=1.0))
         with np.errstate(all="ignore"):
-            cycles = Renewal(safe.problem, Goal())
-            biases, errors = cycles.biases(cycles.means(cycles.rewards))
+            biases, errors = policy_biases(self.policy, Goal())
             errors = (np.abs(self.mdp.sign * self.biases - biases) + errors) * ROUND_UP
         errors = np.where(errors < np.inf, errors, np.inf)
         return frozen(np.where(np.isinf(self.gains), 0, errors), float)
@@ -62,6 +62,11 @@ class AverageEvaluation(Evaluation):
     def bias_error_bound(self) -> float:
         """A bound on the error of every bias."""
         return float(self.bias_errors.max())
+
+    def _count(self, name: str) -> Bounded:
+        policy = self._counting(name)
+        values, _, errors, _ = optimise_timed(policy.mdp, policy, Goal())[0]
+        return Bounded(values, errors)
 
     def _at(self, places: Ints) -> dict[str, Any]:
         return super()._at(places) | {"biases": self.biases[places]}
@@ -83,9 +88,9 @@ class AverageEvaluation(Evaluation):
 
     @cached_property
     def q_values(self) -> Floats:
-        """r(s, a) − g(s) + Σ p(t | s, a) bias(t) for every pair, in the order of the rows."""
+        """r(s, a) − g(s)·τ + Σ p(t | s, a) bias(t) for every pair, of time τ."""
         gains = np.nan_to_num(self.gains, posinf=0, neginf=0)[self.mdp.rows.pair_states()]
-        excess = self.mdp.sign * self.mdp.rows.rewards - gains
+        excess = self.mdp.sign * self.mdp.rows.rewards - gains * mean_durations(self.mdp)
         return frozen(excess + self._ahead(self.biases, 1), float)
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -106,6 +111,7 @@ class AverageEvaluation(Evaluation):
         return (
             f"{self._subject()} for {n:,} state{'s' * (n > 1)}, average "
             f"{'cost' if self.mdp.minimize else 'reward'} "
+            f"{'per unit of time ' * bool(self.mdp.timing)}"
             f"(gains within {rounded_up(self.error_bound)}, "
             f"biases within {rounded_up(self.bias_error_bound)})"
         )
@@ -116,7 +122,11 @@ class AverageEvaluation(Evaluation):
         return {"gain": gains, "bias": biases, name: actions}
 
     def notes(self) -> list[str]:
-        return self._start_note("Gain at the start") + notes_on_reading(self.mdp)
+        return (
+            self._start_note("Gain at the start")
+            + self._measure_notes()
+            + notes_on_reading(self.mdp)
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,25 +171,33 @@ def _result(
     )
 
 
-def solve_average(
+@overload
+def solve_average(mdp: Model, *, limits: None = ..., **settings: Any) -> AverageSolution: ...
+@overload
+def solve_average(mdp: Model, *, limits: Mapping[str, Any], **settings: Any) -> LimitedSolution: ...
+def solve_average(  # type: ignore[misc]
     mdp: Model,
     *,
     tol: float | None = None,
     time_limit: float | None = None,
     max_iterations: int | None = None,
-) -> AverageSolution:
+    limits: Mapping[str, Any] | None = None,
+) -> AverageSolution | LimitedSolution:
     """Find the best reward per step in the long run, with a true error bound.
 
     Solves g(s) = max_a Σ_t p(t | s, a) g(t) and, among the actions that attain that,
     g(s) + h(s) = max_a [r(s, a) + Σ_t p(t | s, a) h(t)] (Howard 1960). Of the policies with the
     best gain g, it returns one with the best bias h (Veinott 1966). The model may be periodic and
-    have several recurrent classes. Its discount is ignored, and a terminal state's gain is 0.
+    have several recurrent classes. Its discount is ignored, and a terminal state's gain is 0. With
+    durations or rates, the gain is per unit of time.
 
     Parameters
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
     tol, time_limit, max_iterations
         As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
+    limits : mapping, optional
+        As for `solve`, on the measures' long-run averages.
 
     Examples
     --------
@@ -190,12 +208,14 @@ def solve_average(
     """
     check_known(mdp)
     goal = Goal(tol, time_limit, max_iterations)
-    found = None
+    if limits is not None:
+        return solve_limited(Averages(mdp, evaluate_average), limits, goal)
+    mdp, found = held_if_timed(mdp), None
     if not isinstance(mdp, MDP) and not mdp.if_small:
         found = optimise_unstored_average(mdp, goal)
     if found is None:
         stored = mdp if isinstance(mdp, MDP) else mdp.if_small or mdp.stored()
-        found = optimise_average(Problem.of(stored), goal)
+        found = optimise_timed(stored, None, goal)
         if not isinstance(mdp, MDP):
             found = from_stored(mdp, stored, found[0]), *found[1:]
     return _result(AverageSolution, mdp, found, goal)
@@ -213,7 +233,7 @@ def evaluate_average(
     Parameters
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
-    policy : Policy or mapping
+    policy : Policy, mapping or Lottery
     tol, time_limit
         As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
 
@@ -224,6 +244,9 @@ def evaluate_average(
     >>> round(result.gain("a"), 9), round(result.bias("a"), 9)
     (2.0, 4.0)
     """
-    goal, policy = Goal(tol, time_limit), Policy.of(mdp, policy)  # type: ignore[arg-type]
-    found = optimise_average(under_policy(policy), goal)
-    return _result(AverageEvaluation, mdp, found, goal, policy)
+    if lottery := lottery_of(policy):
+        settings = {"tol": tol, "time_limit": time_limit}
+        return drawn(lottery, lambda one: evaluate_average(mdp, one, **settings))  # type: ignore[no-any-return]
+    goal, policy = Goal(tol, time_limit), policy_for(mdp, policy)
+    found = optimise_timed(policy.mdp, policy, goal)
+    return _result(AverageEvaluation, policy.mdp, found, goal, policy)

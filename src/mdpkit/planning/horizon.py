@@ -1,20 +1,18 @@
 """A finite horizon: backward induction, with a rule for each step."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.alignment import by_label
-from mdpkit.models.kinds import way_to_a_model, wrong_model
+from mdpkit.models.course import Course, InOrder, Models, models_by_step
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import by_variable
-from mdpkit.models.reordering import reordered
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.settings import whole
 from mdpkit.models.unstored import Model
@@ -22,22 +20,23 @@ from mdpkit.planning.bellman.kinds import first_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bounds.scales import are_within
-from mdpkit.planning.first_values import given_values
+from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
+from mdpkit.planning.horizon_values import trace_of
+from mdpkit.planning.limits.objectives import Horizons
+from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.limits.solve import solve_limited
 from mdpkit.planning.objectives.backward_induction import Induction, errors_by_state
+from mdpkit.planning.objectives.following import measure_sums
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import Solution, notes_on_reading
 from mdpkit.results.data import by_state, policy_entries
 from mdpkit.results.digits import rounded_up
+from mdpkit.results.text import Bounded
 from mdpkit.runtime import memory_budget, progress
 
 if TYPE_CHECKING:
     import pandas
-
-Models = Callable[[int], Any]
-
-#: More steps than this would take minutes on the smallest model, and are surely a slip.
-MOST_STEPS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +115,29 @@ class Plan(Solution):
         """Return the plan for the steps that are left after `step`, as a result of its own."""
         return self.schedule.plan(self._place(step)) if step else self
 
+    def rule(self, step: int) -> Policy:
+        """Return the policy to follow after `step` steps."""
+        return self.at(step).policy
+
+    @property
+    def final_values(self) -> Floats:
+        """What each state is worth at the horizon."""
+        return frozen(self.mdp.sign * self.schedule.final + 0.0, float)
+
+    def _course(self) -> Course:
+        return Course(lambda step: self.schedule.models(self.elapsed + step), self, self.horizon)
+
+    def trace(self, start: Any = None) -> "pandas.DataFrame":
+        """Return the chance of being in each state: a row for each step from 0 to the horizon."""
+        return trace_of(self._course(), start)
+
+    def _count(self, name: str) -> Bounded:
+        return Bounded(*measure_sums(self._course(), name))
+
+    def _shown_measures(self) -> dict[str, Bounded]:
+        is_whole = len(self.schedule.rules) == self.schedule.horizon
+        return super()._shown_measures() if is_whole else {}
+
     @by_variable
     def value(self, state: Hashable, step: int = 0) -> float:
         """Return what a state is worth after `step` steps, which may be the whole horizon."""
@@ -186,7 +208,7 @@ class Plan(Solution):
         import pandas
 
         steps = range(len(self.schedule.rules) - self.elapsed)
-        frames = {step: Solution.to_frame(self.at(step)) for step in steps}
+        frames = {step: self.at(step)._frame() for step in steps}
         return pandas.concat(frames, names=["step"]).reset_index(0).reset_index(drop=True)
 
     def headline(self) -> str:
@@ -200,89 +222,26 @@ class Plan(Solution):
         )
 
     def notes(self) -> list[str]:
-        return self._start_note() + notes_on_reading(self.mdp)
+        return self._start_note() + self._measure_notes() + notes_on_reading(self.mdp)
 
 
-def _models(given: Any, horizon: int | None) -> tuple[Models, int]:
-    """Return the model of each step, and the horizon."""
-    if isinstance(given, Sequence) and not isinstance(given, str):
-        if not given or horizon not in (None, len(given)):
-            raise ModelError(f"There are {len(given)} models for {horizon or 'the'} steps.")
-        given, horizon = tuple(given).__getitem__, len(given)
-    elif isinstance(given, Model):
-        horizon = given.time_limit if horizon is None else horizon
-    elif not callable(given):
-        raise wrong_model(given, "an MDP, a list of them, or a function of the step")
-    if horizon is None:
-        raise ModelError("The horizon is missing. Pass the number of steps (--horizon N).")
-    models: Any = _Always(given) if isinstance(given, Model) else given
-    return models, whole("horizon", horizon, 1, MOST_STEPS)
-
-
-class _Always(NamedTuple):
-    mdp: Any
-
-    def __call__(self, step: int, /) -> MDP:
-        return self.mdp
-
-
-class _InOrder:
-    """Each step's model, checked, and with its states in the order of the last step's."""
-
-    def __init__(self, models: Models, horizon: int) -> None:
-        self._models = models
-        self._latest: tuple[Any, Any] = None, None
-        self.last: Any = None
-        self.last = self(horizon - 1)
-
-    def __call__(self, step: int, /) -> Any:
-        mdp, last, (given, ordered) = self._models(step), self.last, self._latest
-        if mdp is given is not None:
-            return ordered
-        if not isinstance(mdp, Model):
-            name = type(mdp).__name__
-            raise ModelError(
-                f"The model of step {step} is a {name}, not an MDP.{way_to_a_model(mdp)}"
-            )
-        ordered = mdp
-        if last is not None and mdp.states != last.states:
-            if not isinstance(mdp, MDP) or set(mdp.states) != set(last.states):
-                raise ModelError(
-                    f"The model of step {step} has the states {mdp.states}, but the last "
-                    f"step's has {last.states}. Give every step the same states."
-                )
-            ordered = reordered(mdp, last.states)
-        if last is not None and mdp.minimize != last.minimize:
-            raise ModelError(f"The model of step {step} and the last step's differ in minimize=.")
-        self._latest = mdp, ordered
-        return ordered
-
-
-def _final_values(mdp: MDP, final: Any) -> Floats:
-    if final is None:
-        return mdp.final_values
-    final = by_label(final, "final values", mdp.states, fill=0)
-    values = given_values(mdp, final, "final")
-    if isinstance(final, Mapping) or np.ndim(final) == 1:
-        for state in mdp.terminal_states:
-            index = mdp.states.index(state)
-            given = final.get(state, 0) if hasattr(final, "get") else final[index]
-            if given not in (0, mdp.sign * values[index]):
-                raise ModelError(
-                    f"State {state!r} is terminal, so it has its own final value at every step. "
-                    f"Build the model with terminal={{{state!r}: {given}}} instead."
-                )
-    return values
-
-
+@overload
 def solve_horizon(
+    mdp: Any, horizon: int | None = ..., *, limits: None = ..., **settings: Any
+) -> Plan: ...
+@overload
+def solve_horizon(
+    mdp: Any, horizon: int | None = ..., *, limits: Mapping[str, Any], **settings: Any
+) -> LimitedSolution: ...
+def solve_horizon(  # type: ignore[misc]
     mdp: Model | Sequence[MDP] | Models,
     horizon: int | None = None,
     *,
     final: Any = None,
     keep: Literal["all", "first"] = "all",
     tol: float | None = None,
-) -> Plan:
+    limits: Mapping[str, Any] | None = None,
+) -> Plan | LimitedSolution:
     """Find the best rule for each of a fixed number of steps, with a true error bound.
 
     Works backwards from the final values: V_k(s) = max_a [r(s, a) + γ Σ_t p(t | s, a) V_k+1(t)]
@@ -302,6 +261,8 @@ def solve_horizon(
         With "first", only the first step is stored, so memory does not grow with the horizon.
     tol : float, optional
         The absolute error bound to insist on; by default 1e-8 of each state's own scale.
+    limits : mapping, optional
+        As for `solve`, on the measures' sums over the horizon.
 
     Raises
     ------
@@ -315,15 +276,19 @@ def solve_horizon(
     >>> plan.value("s"), [plan.action("s", step) for step in range(3)]
     (10.0, ['stay', 'stay', 'quit'])
     """
-    goal, (models, horizon) = Goal(tol), _models(mdp, horizon)
+    if limits is not None:
+        if keep != "all":
+            raise ModelError("Limits need the policy of every step, so leave keep= out.")
+        return solve_limited(Horizons(mdp, horizon, final, solve_horizon), limits, Goal(tol))
+    goal, (models, horizon) = Goal(tol), models_by_step(mdp, horizon)
     if keep not in ("all", "first"):
         raise ModelError(f"keep must be 'all' or 'first', not {keep!r}.")
-    last = (models := _InOrder(models, horizon)).last
+    last = (models := InOrder(models, horizon)).last
     kept, n = horizon if keep == "all" else 1, len(last.states)
     if (size := (9 * kept + 48) * n) > memory_budget.SMALL:
         way_out = "Pass keep='first'." if kept > 1 else "Use fewer states."
         memory_budget.require(size, f"A plan for {horizon:,} steps of {n:,} states", way_out)
-    work = Induction(final := _final_values(last, final), horizon, kept)
+    work = Induction(final := last_values(last, final), horizon, kept)
     while work.step:
         model = last if work.step == horizon else models(work.step - 1)
         work.advance(model, 0 if mdp is last else work.step - 1)

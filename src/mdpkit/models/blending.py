@@ -1,0 +1,77 @@
+"""Models whose reward is a blend of another model's reward and measures."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mdpkit.errors import ModelError
+from mdpkit.models.building.quantities import by_pair
+from mdpkit.models.labels import name_some
+from mdpkit.models.rows import frozen
+from mdpkit.models.settings import real
+from mdpkit.models.timing import Amounts
+
+
+def check_measure(mdp: Any, name: Any) -> None:
+    """Raise unless a model has a measure of this name."""
+    known = list(getattr(mdp, "measures", ()))
+    if name not in known:
+        way_out = "Give it with measures= (--measure HEADING for a table's column)."
+        has = f"Its measures are {name_some(known)}." if known else "It has none."
+        raise ModelError(f"The model has no measure {name!r}. {has} {way_out}")
+
+
+def reward_amounts(mdp: Any) -> Amounts:
+    """Return the reward of each outcome, with the user's sign, and 0 in dead ends."""
+    if mdp.timing is not None:
+        return mdp.timing.reward  # type: ignore[no-any-return]
+    paid = mdp.outcome_rewards
+    if paid is None:
+        paid = np.repeat(mdp.rows.rewards, np.diff(mdp.rows.first_outcome))
+    return Amounts(np.where(paid == -np.inf, 0, mdp.sign * paid + 0.0))
+
+
+def paying(mdp: Any, amounts: Amounts, dead_ends: bool = True, **changes: Any) -> Any:
+    """Return the model with another reward and other fields; its `dead_ends` may stay so."""
+    twin = copy.copy(mdp)
+    vars(twin).update(changes)
+    timing = mdp.timing and mdp.timing._replace(reward=amounts)
+    rewards, own = by_pair(mdp.rows, twin.sign * amounts.totals(timing) + 0.0)
+    if dead_ends and (dead := mdp.rows.rewards == -np.inf).any():
+        rewards = np.where(dead, -np.inf, rewards)
+        own = own if own is None else np.where(dead[mdp.rows.outcome_pairs()], -np.inf, own)
+    rows = mdp.rows._replace(rewards=frozen(rewards, float))
+    own = own if own is None else frozen(own, float)
+    vars(twin).update(rows=rows, outcome_rewards=own, timing=timing)
+    return twin
+
+
+def blended(mdp: Any, weights: Mapping[str, Any]) -> Any:
+    """See `MDP.weighted`."""
+    if not weights:
+        raise ModelError("Give a weight for the reward or a measure, as in reward=1, spend=-2.")
+    own, terms = 0.0, []
+    for name, given in weights.items():
+        weight = real(f"The weight of {name}", given)
+        if name == "reward" or (name == "cost" and mdp.minimize and name not in mdp.measures):
+            own += weight
+            terms.append((weight, reward_amounts(mdp)))
+        else:
+            check_measure(mdp, name)
+            terms.append((weight, mdp.measures[name]))
+    lumps: Any = sum(weight * part.lumps for weight, part in terms)
+    rates: Any = [weight * part.rates for weight, part in terms if part.rates is not None]
+    amounts = Amounts(frozen(lumps, float), frozen(sum(rates), float) if rates else None)
+    if not np.isfinite(amounts.totals(mdp.timing)).all():
+        raise ModelError(f"With the weights {dict(weights)} the rewards overflow. Scale them down.")
+    return paying(mdp, amounts, final_values=frozen(own * mdp.final_values + 0.0, float))
+
+
+def counting(mdp: Any, name: str) -> Any:
+    """Return the model whose values are the sums of one measure."""
+    check_measure(mdp, name)
+    plain = {"minimize": False, "must_terminate": False}
+    ends = frozen(np.zeros(len(mdp.states)), float)
+    return paying(mdp, mdp.measures[name], False, final_values=ends, **plain)

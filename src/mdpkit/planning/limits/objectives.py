@@ -1,0 +1,233 @@
+"""What limits and frontiers need of an objective: its best policy for a blend, and mixtures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpkit.errors import ModelError
+from mdpkit.models.blending import check_measure, counting
+from mdpkit.models.course import Always, Course, InOrder, models_by_step
+from mdpkit.models.held import held
+from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.policy import Policy
+from mdpkit.models.rows import Floats
+from mdpkit.planning.bellman.problem import Answer
+from mdpkit.planning.first_values import last_values
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.horizon_values import evaluate_horizon
+from mdpkit.planning.objectives.following import measure_sums, shares_by_step, sums_by_step
+from mdpkit.planning.objectives.sums import best_sum, policy_sum
+from mdpkit.planning.objectives.timed.average import optimise_timed
+from mdpkit.planning.occupancy import step_frequencies, visits
+from mdpkit.results.measured import Measured, expectation
+from mdpkit.runtime.rounding import EPSILON, ROUND_UP
+
+#: The solves and evaluations inside are this much more accurate than the goal.
+FINER = 10
+
+
+class Candidate(NamedTuple):
+    """A policy with its `totals` from the start: the reward, to be maximised, and each measure.
+
+    No policy earns more than `ceiling` of the blend for which this one was found.
+    """
+
+    policy: Any
+    totals: Floats
+    errors: Floats
+    ceiling: float
+
+
+def _merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
+    """Return the policy that takes each pair as often as some policies do together."""
+    mdp, owners = policies[0].mdp, policies[0].mdp.rows.pair_states()
+    weights: Any = sum(x.weights * n[owners] for x, n in zip(policies, frequencies, strict=True))
+    totals = np.bincount(owners, weights, len(mdp.states))[owners]
+    shares = np.divide(weights, totals, out=policies[0].weights.copy(), where=totals > 1e-290)
+    return Policy.from_weights(mdp, shares)
+
+
+class Objective:
+    """A model, and a way to sum its rewards. `evaluate` gives the public result for a policy."""
+
+    #: What is summed, for headlines.
+    words = ""
+
+    def __init__(self, mdp: Any, evaluate: Callable[[Any, Any], Any]) -> None:
+        self.mdp, self._evaluate = held(mdp), evaluate
+        self._models: dict[str, MDP] = {}
+        #: Whether every solve so far has met its goal.
+        self.is_met = True
+
+    def check(self, names: Sequence[str]) -> None:
+        """Raise unless the model has a start, and these measures."""
+        for name in names:
+            check_measure(self.mdp, name)
+        if self.mdp.start is None:
+            raise ModelError(
+                "Measures are counted from the start, and the model has none. Give it start= "
+                "(--start): a state, or a probability for each."
+            )
+
+    def evaluate(self, policy: Any) -> Any:
+        """Return a policy's result, found without any of the work so far."""
+        return self._evaluate(self.mdp, policy)
+
+    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
+        """Solve a model or follow a policy. Work under the same `key` is alike."""
+        raise NotImplementedError
+
+    def _frequencies(self, policy: Policy) -> Floats:
+        """Return how often a policy acts in each state, as this objective counts."""
+        raise NotImplementedError
+
+    def _from_start(self, answer: Answer) -> Measured:
+        assert self.mdp.start is not None
+        self.is_met &= answer.is_met
+        return expectation(self.mdp.start, answer.values, answer.errors)
+
+    def _best(self, weights: Mapping[str, float], goal: Goal) -> tuple[Any, Measured]:
+        """Return the best policy for a blend, and its value to be maximised."""
+        answer = self._answer(self.mdp.weighted(**weights), None, "value", goal)
+        return Policy.from_choices(self.mdp, answer.choices), self._from_start(answer)
+
+    def _total(self, policy: Any, name: str, goal: Goal) -> Measured:
+        """Return a policy's total of a measure, or of the "reward" to be maximised."""
+        if name not in self._models:
+            self._models[name] = self.mdp if name == "reward" else counting(self.mdp, name)
+        own = Policy.from_choices(model := self._models[name], policy.choices)
+        return self._from_start(self._answer(model, own, name, goal))
+
+    def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
+        """Return the policy that mixes actions as often as a lottery takes them."""
+        frequencies = [p * self._frequencies(x) for p, x in zip(chances, policies, strict=True)]
+        return _merged(policies, frequencies)
+
+    def candidate(self, names: Sequence[str], weights: Floats, goal: Goal) -> Candidate:
+        """Return the policy with the most of a blend of its totals."""
+        signed = np.append(weights[0], self.mdp.sign * weights[1:]).tolist()
+        with goal.finer(FINER):
+            policy, best = self._best(dict(zip(["reward", *names], signed, strict=True)), goal)
+        with goal.aiming_at(tol=None, share=goal.share / FINER):
+            found = [self._total(policy, name, goal) for name in names]
+            totals, errors = np.array(found), np.array([x.error_bound for x in found])
+            with np.errstate(all="ignore"):
+                terms = weights[1:] * totals
+                rounding = (len(names) + 4) * EPSILON * (abs(best) + np.abs(terms).sum())
+                rest = best.error_bound + np.abs(weights[1:]) @ errors + rounding
+                own = Measured((best - terms.sum()) / weights[0], rest / weights[0] * ROUND_UP)
+        if not own.error_bound <= goal.target(abs(own)) / 2 < np.inf:
+            with goal.finer(FINER):
+                own = self._total(policy, "reward", goal)
+        goal.count("policies tried")
+        ceiling = best + best.error_bound + (rounding if np.isfinite(rounding) else 0)
+        return Candidate(
+            policy, np.append(own, totals), np.append(own.error_bound, errors), ceiling
+        )
+
+
+class Sums(Objective):
+    """The discounted or total reward."""
+
+    def __init__(self, mdp: Any, evaluate: Callable[[Any, Any], Any]) -> None:
+        super().__init__(mdp, evaluate)
+        self.guesses: dict[str, Floats | None] = {}
+        self.words = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
+
+    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
+        guess = self.guesses.get(key)
+        answer = best_sum(mdp, goal, guess) if policy is None else policy_sum(policy, goal, guess)
+        self.guesses[key] = np.where(np.isfinite(answer.values), answer.values, 0)
+        return answer
+
+    def _frequencies(self, policy: Policy) -> Floats:
+        return visits(policy, self.mdp.start)
+
+
+class Averages(Objective):
+    """The reward per step, or per unit of time, in the long run."""
+
+    words = "long-run average"
+
+    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
+        return optimise_timed(mdp, policy, goal)[0]
+
+    def _frequencies(self, policy: Policy) -> Floats:
+        return step_frequencies(policy, self.mdp.start)
+
+
+class Horizons(Objective):
+    """The reward over a fixed number of steps. A policy is a tuple with one for each step."""
+
+    def __init__(
+        self, given: Any, horizon: int | None, final: Any, solve: Callable[..., Any]
+    ) -> None:
+        by_step, self.horizon = models_by_step(given, horizon)
+        ordered = InOrder(by_step, self.horizon)
+        steps = range(1 if isinstance(by_step, Always) else self.horizon)
+        self._steps = [held(ordered(step)) for step in steps]
+        self._given: Any = self._steps if len(self._steps) > 1 else self._steps[0]
+        self._final, self._solve = last_values(ordered.last, final), solve
+        super().__init__(self._steps[0], evaluate_horizon)
+        self.words = f"{self.horizon:,} steps"
+
+    def _course(self, policy: Any) -> Course:
+        return Course(self._given, policy, self.horizon)
+
+    def evaluate(self, policy: Any) -> Any:
+        final = self.mdp.sign * self._final
+        return evaluate_horizon(self._given, policy, self.horizon, final=final)
+
+    def _best(self, weights: Mapping[str, float], goal: Goal) -> tuple[Any, Measured]:
+        blends = [mdp.weighted(**weights) for mdp in self._steps]
+        final = self.mdp.sign * weights["reward"] * self._final
+        plan = self._solve(blends if len(blends) > 1 else blends[0], self.horizon, final=final)
+        goal.add(plan.route, 1)
+        rules = tuple(
+            Policy.from_choices(self._steps[step % len(blends)], plan.rule(step).choices)
+            for step in range(self.horizon)
+        )
+        values = self.mdp.sign * plan.values
+        return rules, self._from_start(Answer(values, plan.policy.choices, plan.errors, True))
+
+    def _total(self, policy: Any, name: str, goal: Goal) -> Measured:
+        if name == "reward":
+            values, errors = (
+                x[0] for x in sums_by_step(self._course(policy), self._final, None, 1)
+            )
+        else:
+            values, errors = measure_sums(self._course(policy), name)
+        return self._from_start(Answer(values, policy[0].choices, errors, True))
+
+    def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
+        assert self.mdp.start is not None
+        traces = [shares_by_step(self._course(rules), self.mdp.start)[0] for rules in policies]
+        return tuple(
+            _merged(
+                [rules[step] for rules in policies], chances[:, None] * [x[step] for x in traces]
+            )
+            for step in range(self.horizon)
+        )
+
+
+def finite_candidate(
+    objective: Objective, names: Sequence[str], weights: Floats, leaning: Floats, goal: Goal
+) -> Candidate:
+    """Return the best policy for a blend, or raise if its totals are not finite.
+
+    A total that has no weight may be infinite only by a tie, which a little `leaning` breaks.
+    """
+    found = objective.candidate(names, weights, goal)
+    if np.isfinite(found.ceiling) and not np.isfinite(found.totals).all():
+        tilted = np.where(weights == 0, 1e-9 * leaning, weights)
+        found = objective.candidate(names, tilted, goal)._replace(ceiling=found.ceiling)
+    if not np.isfinite(found.totals + found.errors).all():
+        worst = int(np.isfinite(found.totals + found.errors).argmin())
+        what = "value" if not worst else f"measure {names[worst - 1]!r}"
+        raise ModelError(
+            f"The {what} from the start is infinite under a policy that has to be weighed, so it "
+            "cannot be traded against the rest. Use a discount below 1, a horizon or the average "
+            "reward, and a start from which no dead end is certain."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Models with durations or rates, as reductions to models without."""
