@@ -7,13 +7,13 @@ from mdpkit.planning.average import (
     solve_average,
 )
 from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
-from mdpkit.planning.drawn import LotteryEvaluation
 from mdpkit.planning.frontiers import Frontier, frontier
 from mdpkit.planning.goal import Route
-from mdpkit.planning.horizon import Plan, solve_horizon
-from mdpkit.planning.horizon_questions import HorizonAnswer
-from mdpkit.planning.horizon_values import HorizonEvaluation, evaluate_horizon
+from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
+from mdpkit.planning.horizon.questions import HorizonAnswer
+from mdpkit.planning.horizon.solve import Plan, solve_horizon
 from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.lotteries import LotteryEvaluation
 from mdpkit.planning.policy_answers import Distribution, Loss, Steps, Times
 from mdpkit.planning.policy_questions import (
     ending_chances,

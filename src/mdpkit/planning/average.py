@@ -17,13 +17,17 @@ from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.unstored import Model
 from mdpkit.planning.bellman.kinds import from_stored
 from mdpkit.planning.bellman.problem import Answer, Problem
-from mdpkit.planning.drawn import drawn
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.limits.objectives import Averages
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
+from mdpkit.planning.lotteries import drawn
 from mdpkit.planning.objectives.average.unstored import optimise_unstored_average
-from mdpkit.planning.objectives.timed.average import mean_durations, optimise_timed, policy_biases
+from mdpkit.planning.objectives.semi_markov.average import (
+    mean_durations,
+    optimise_timed,
+    policy_biases,
+)
 from mdpkit.planning.refusals import checked
 from mdpkit.planning.solutions import Evaluation, Solution, notes_on_reading
 from mdpkit.results.digits import rounded_up

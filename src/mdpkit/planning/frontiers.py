@@ -12,11 +12,11 @@ from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import flag, real
 from mdpkit.planning.average import evaluate_average
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.horizon import solve_horizon
+from mdpkit.planning.horizon.limited import Horizons
+from mdpkit.planning.horizon.solve import solve_horizon
 from mdpkit.planning.limits.objectives import (
     Averages,
     Candidate,
-    Horizons,
     Objective,
     Sums,
     finite_candidate,

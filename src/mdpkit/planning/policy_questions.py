@@ -12,16 +12,16 @@ from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.models.unstored import Model
-from mdpkit.planning import horizon_questions
 from mdpkit.planning.average import evaluate_average, solve_average
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.under_policy import under_policy
 from mdpkit.planning.bounds.scales import are_within
-from mdpkit.planning.drawn import drawn, mean_of, route_of
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.horizon import questions as horizon_questions
+from mdpkit.planning.lotteries import drawn, mean_of, route_of
 from mdpkit.planning.objectives.loops.flows import follow_flows
-from mdpkit.planning.objectives.timed.average import EvenSteps, mean_durations
+from mdpkit.planning.objectives.semi_markov.average import EvenSteps, mean_durations
 from mdpkit.planning.objectives.total.reduction import Reduction
 from mdpkit.planning.policy_answers import (
     Distribution,

@@ -20,8 +20,8 @@ from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.bellman.residuals import residuals
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.goal import Goal, Route
+from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, is_timed_discount
 from mdpkit.planning.objectives.sums import policy_sum
-from mdpkit.planning.objectives.timed.discounted import discounted_problem, is_timed_discount
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
 from mdpkit.results.digits import number_text, number_texts, rounded_up
 from mdpkit.results.measured import Measuring

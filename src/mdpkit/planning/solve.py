@@ -13,7 +13,6 @@ from mdpkit.models.unstored import Model, UnstoredMDP
 from mdpkit.planning.bellman.kinds import following, from_stored, unstored_operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.drawn import drawn
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.large.checkpoints import Checkpoint
@@ -23,6 +22,7 @@ from mdpkit.planning.large.unstored import check_room, optimise_unstored
 from mdpkit.planning.limits.objectives import Sums
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
+from mdpkit.planning.lotteries import drawn
 from mdpkit.planning.objectives.sums import best_sum, optimise_sum, policy_sum
 from mdpkit.planning.refusals import checked
 from mdpkit.planning.solutions import Evaluation, Solution

@@ -7,19 +7,15 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.blending import check_measure, counting
-from mdpkit.models.course import Always, Course, InOrder, models_by_step
 from mdpkit.models.held import held
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Answer
-from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.horizon_values import evaluate_horizon
-from mdpkit.planning.objectives.following import measure_sums, shares_by_step, sums_by_step
+from mdpkit.planning.objectives.occupancy import step_frequencies, visits
+from mdpkit.planning.objectives.semi_markov.average import optimise_timed
 from mdpkit.planning.objectives.sums import best_sum, policy_sum
-from mdpkit.planning.objectives.timed.average import optimise_timed
-from mdpkit.planning.occupancy import step_frequencies, visits
 from mdpkit.results.measured import Measured, expectation
 from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
@@ -39,7 +35,7 @@ class Candidate(NamedTuple):
     ceiling: float
 
 
-def _merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
+def merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
     """Return the policy that takes each pair as often as some policies do together."""
     mdp, owners = policies[0].mdp, policies[0].mdp.rows.pair_states()
     weights: Any = sum(x.weights * n[owners] for x, n in zip(policies, frequencies, strict=True))
@@ -102,7 +98,7 @@ class Objective:
     def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
         """Return the policy that mixes actions as often as a lottery takes them."""
         frequencies = [p * self._frequencies(x) for p, x in zip(chances, policies, strict=True)]
-        return _merged(policies, frequencies)
+        return merged(policies, frequencies)
 
     def candidate(self, names: Sequence[str], weights: Floats, goal: Goal) -> Candidate:
         """Return the policy with the most of a blend of its totals."""
@@ -155,60 +151,6 @@ class Averages(Objective):
 
     def _frequencies(self, policy: Policy) -> Floats:
         return step_frequencies(policy, self.mdp.start)
-
-
-class Horizons(Objective):
-    """The reward over a fixed number of steps. A policy is a tuple with one for each step."""
-
-    def __init__(
-        self, given: Any, horizon: int | None, final: Any, solve: Callable[..., Any]
-    ) -> None:
-        by_step, self.horizon = models_by_step(given, horizon)
-        ordered = InOrder(by_step, self.horizon)
-        steps = range(1 if isinstance(by_step, Always) else self.horizon)
-        self._steps = [held(ordered(step)) for step in steps]
-        self._given: Any = self._steps if len(self._steps) > 1 else self._steps[0]
-        self._final, self._solve = last_values(ordered.last, final), solve
-        super().__init__(self._steps[0], evaluate_horizon)
-        self.words = f"{self.horizon:,} steps"
-
-    def _course(self, policy: Any) -> Course:
-        return Course(self._given, policy, self.horizon)
-
-    def evaluate(self, policy: Any) -> Any:
-        final = self.mdp.sign * self._final
-        return evaluate_horizon(self._given, policy, self.horizon, final=final)
-
-    def _best(self, weights: Mapping[str, float], goal: Goal) -> tuple[Any, Measured]:
-        blends = [mdp.weighted(**weights) for mdp in self._steps]
-        final = self.mdp.sign * weights["reward"] * self._final
-        plan = self._solve(blends if len(blends) > 1 else blends[0], self.horizon, final=final)
-        goal.add(plan.route, 1)
-        rules = tuple(
-            Policy.from_choices(self._steps[step % len(blends)], plan.rule(step).choices)
-            for step in range(self.horizon)
-        )
-        values = self.mdp.sign * plan.values
-        return rules, self._from_start(Answer(values, plan.policy.choices, plan.errors, True))
-
-    def _total(self, policy: Any, name: str, goal: Goal) -> Measured:
-        if name == "reward":
-            values, errors = (
-                x[0] for x in sums_by_step(self._course(policy), self._final, None, 1)
-            )
-        else:
-            values, errors = measure_sums(self._course(policy), name)
-        return self._from_start(Answer(values, policy[0].choices, errors, True))
-
-    def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
-        assert self.mdp.start is not None
-        traces = [shares_by_step(self._course(rules), self.mdp.start)[0] for rules in policies]
-        return tuple(
-            _merged(
-                [rules[step] for rules in policies], chances[:, None] * [x[step] for x in traces]
-            )
-            for step in range(self.horizon)
-        )
 
 
 def finite_candidate(

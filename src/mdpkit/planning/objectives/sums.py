@@ -13,7 +13,7 @@ from mdpkit.planning.bellman.under_policy import under_policy
 from mdpkit.planning.dispatch import optimise
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
-from mdpkit.planning.objectives.timed.discounted import discounted_problem, is_timed_discount
+from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, is_timed_discount
 from mdpkit.planning.objectives.total.reduction import optimise_total
 from mdpkit.runtime import memory_budget
 

@@ -11,7 +11,7 @@ import numpy as np
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.occupancy import expected_visits
+from mdpkit.planning.objectives.occupancy import expected_visits
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.textbook.steps import Step
 from mdpkit.planning.textbook.task import Task

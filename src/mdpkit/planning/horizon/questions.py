@@ -15,9 +15,9 @@ from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Flags, frozen
 from mdpkit.models.timing import Amounts
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.horizon import solve_horizon
-from mdpkit.planning.horizon_values import HorizonEvaluation, evaluate_horizon
-from mdpkit.planning.objectives.following import shares_by_step, sums_by_step
+from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
+from mdpkit.planning.horizon.solve import solve_horizon
+from mdpkit.planning.objectives.horizon.following import shares_by_step, sums_by_step
 from mdpkit.planning.policy_answers import Distribution, first_chances, shortfall
 from mdpkit.planning.refusals import refuse
 from mdpkit.results.digits import rounded_up

@@ -15,10 +15,10 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import by_variable, columns_of
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import whole
-from mdpkit.planning.drawn import drawn
 from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.objectives.following import measure_sums, shares_by_step, sums_by_step
+from mdpkit.planning.lotteries import drawn
+from mdpkit.planning.objectives.horizon.following import measure_sums, shares_by_step, sums_by_step
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import notes_on_reading
 from mdpkit.results.data import by_state, keys

@@ -22,12 +22,12 @@ from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.horizon_values import trace_of
-from mdpkit.planning.limits.objectives import Horizons
+from mdpkit.planning.horizon.evaluate import trace_of
+from mdpkit.planning.horizon.limited import Horizons
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
-from mdpkit.planning.objectives.backward_induction import Induction, errors_by_state
-from mdpkit.planning.objectives.following import measure_sums
+from mdpkit.planning.objectives.horizon.backward_induction import Induction, errors_by_state
+from mdpkit.planning.objectives.horizon.following import measure_sums
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import Solution, notes_on_reading
 from mdpkit.results.data import by_state, policy_entries

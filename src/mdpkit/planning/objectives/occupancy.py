@@ -9,8 +9,8 @@ from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.policies import mixed
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.objectives.loops.flows import Flows, follow_flows
-from mdpkit.planning.objectives.timed.average import EvenSteps
-from mdpkit.planning.objectives.timed.discounted import discounted_problem, with_stops
+from mdpkit.planning.objectives.semi_markov.average import EvenSteps
+from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, with_stops
 
 
 class _Visits(Flows):

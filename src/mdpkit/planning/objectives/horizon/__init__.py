@@ -1,0 +1,1 @@
+"""A fixed number of steps: the best values, and those of given policies."""

@@ -1,0 +1,1 @@
+"""Semi-Markov models, with durations or rates, as reductions to models without."""

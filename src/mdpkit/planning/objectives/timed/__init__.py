@@ -1,1 +1,0 @@
-"""Models with durations or rates, as reductions to models without."""
