@@ -25,7 +25,9 @@ def test_storm_gzips_a_tar(tmp_path):
         mk.load(path)
 
 
-@pytest.mark.parametrize("name", ["m.csv.gz", "m.drn.gz", "m.mdp.gz"])
+@pytest.mark.parametrize(
+    "name", ["m.csv.gz", "m.drn.gz", "m.mdp.gz", "m.npz.gz", "m.umb", "m.tra.gz"]
+)
 def test_a_file_that_unpacks_to_gigabytes_is_refused(tmp_path, name):
     (path := tmp_path / name).write_bytes(gzip.compress(b"a,go,a,1,1\n" * 10**6) * 500)
     with pytest.raises(mk.ModelError, match="over 64 MB and over 100 times its size"):

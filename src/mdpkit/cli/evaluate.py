@@ -15,7 +15,7 @@ from mdpkit.cli.answers import (
 from mdpkit.cli.measures import load_with_steps
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
-from mdpkit.cli.source import Source, model_options, typed_label
+from mdpkit.cli.source import Source, as_asked, model_options, typed_label
 from mdpkit.models.course import models_by_step
 from mdpkit.models.policies.policy import Policy
 from mdpkit.planning.solutions import Evaluation
@@ -118,6 +118,7 @@ def command(
     check_table(output)
     sums = discounted or not (questions or trace) or name == "optimal"
     mdp = load_with_steps(source, sums and not average)
+    average, horizon = as_asked(mdp, average, horizon)
     if isinstance(mdp, mk.StepModels):
         horizon = models_by_step(mdp, horizon)[1]
     policy = _policy(mdp, name, average, horizon)

@@ -17,7 +17,7 @@ from mdpkit.cli.guard import writable
 from mdpkit.cli.measures import measuring, typed_limits
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
-from mdpkit.cli.source import Source, model_options
+from mdpkit.cli.source import Source, as_asked, model_options
 from mdpkit.results.text import SHOWN
 
 #: Up to this many states times steps, a plan is printed with its changes of action.
@@ -138,6 +138,7 @@ def command(
         show_route(result)
         return save_plot(result, plot)
     model = measuring(source, limits).load(needs_discount=not average)
+    average, horizon = as_asked(model, average, horizon)
     if isinstance(model, mk.POMDP) and not (average or horizon or checkpoint or limits):
         from mdpkit.cli import solve_pomdp
 

@@ -31,7 +31,8 @@ _OPTIONS = {
     "set": {
         "multiple": True,
         "metavar": "NAME=VALUE",
-        "help": "A setting of a built-in problem or an environment, such as p=0.25.",
+        "help": "A setting of a built-in problem or an environment, such as p=0.25; or a constant "
+        "of a PRISM or JANI model.",
     },
     "column": {
         "multiple": True,
@@ -57,8 +58,19 @@ _OPTIONS = {
     "encoding": {"metavar": "NAME", "help": "Text tables: the code page, such as cp1250."},
     "sheet": {"metavar": "NAME", "help": "Workbooks: the sheet to read."},
     "decimal": {"type": click.Choice([".", ","]), "help": "Tables: the decimal mark."},
-    "target": {"metavar": "LABEL", "help": "DRN files: the states to reach."},
-    "reward": {"metavar": "NAME", "help": "DRN files: the reward model to use."},
+    "query": {
+        "metavar": "TEXT",
+        "help": """Model checkers' files: the question, as in 'Pmax=? [F "done"]', or """
+        "the name of a JANI property.",
+    },
+    "constants": {
+        "multiple": True,
+        "metavar": "NAME=VALUE,...",
+        "help": "PRISM and JANI: the same as --set, for several constants at once.",
+    },
+    "target": {"metavar": "LABEL", "help": "Model checkers' files: the states to reach."},
+    "avoid": {"metavar": "LABEL", "help": "With --target: the states not to enter first."},
+    "reward": {"metavar": "NAME", "help": "Model checkers' files: the reward model to use."},
 }
 
 
@@ -207,7 +219,11 @@ class Source:
             raise ModelError(f"--{min(names).replace('_', '-')} does not apply to {self.name}.")
 
     def _read(self, options: dict[str, Any], start: str | None) -> Any:
-        self._refuse(options.keys() & {"set"})
+        if given := options.keys() & {"set", "constants"}:
+            self._refuse(set() if mk.formats.registry.has_constants(self.name) else given)
+            lists = ",".join(text for name in given for text in options.pop(name))
+            texts = re.sub(r"\s*=\s*", "=", lists).replace(",", " ").split()
+            options["constants"] = assignments(tuple(texts), f"--{min(given)}")
         if start is not None and mk.formats.registry.is_table(self.name):
             options["start"] = start
         for name in options.keys() & {"measure", "measure_rate"}:
@@ -248,6 +264,15 @@ class Source:
             ) from None
         self._refuse(set() if hasattr(model, "replace") else set(options))
         return model.replace(**options) if options else model
+
+
+def as_asked(model: Any, average: bool, horizon: int | None) -> tuple[bool, int | None]:
+    """Return --average and --horizon, as the model's query settles them."""
+    if not (objective := getattr(model, "objective", None)):
+        return average, horizon
+    if average or horizon:
+        raise ModelError("The query settles the objective, so leave out --average and --horizon.")
+    return objective == "average", model.time_limit if objective == "horizon" else None
 
 
 def model_options(function: Callable[..., Any]) -> Callable[..., Any]:

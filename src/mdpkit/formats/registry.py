@@ -26,6 +26,9 @@ FORMATS = {
     ".alpha": "mdpkit.formats.alpha",
     ".npz": "mdpkit.formats.npz.kinds",
     ".drn": "mdpkit.formats.drn",
+    **dict.fromkeys([".prism", ".nm", ".pm", ".sm", ".jani"], "mdpkit.formats.checkers.storm"),
+    ".umb": "mdpkit.formats.checkers.umb",
+    **dict.fromkeys([".tra", ".lab", ".sta", ".srew", ".trew"], "mdpkit.formats.checkers.explicit"),
 }
 
 
@@ -53,11 +56,17 @@ def is_table(path: PathLike) -> bool:
     return hasattr(format_of(path), "read_table")
 
 
+def has_constants(path: PathLike) -> bool:
+    """Whether a file's format has constants that the user sets."""
+    return FORMATS.get(suffix_of(path)) == FORMATS[".prism"]
+
+
 def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **options: Any) -> Any:
     """Read a model, or a saved result, from a file.
 
-    The name gives the format: a table (.csv, .tsv, .xlsx, .parquet), .npz, .drn, .pomdp or .mdp,
-    each also gzipped, or a folder of Parquet files. Loading never runs code from the file.
+    The name gives the format: a table (.csv, .tsv, .xlsx, .parquet), .npz, .pomdp, .mdp, or a
+    model checker's .prism, .jani, .umb, .drn or .tra; each also gzipped; or a folder of Parquet
+    files. Loading never runs code from the file.
 
     Parameters
     ----------
@@ -73,7 +82,8 @@ def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **option
         ``{"reward": "Net profit"}``, ``ignore`` (headings to pass over) and ``decimal`` ("." or
         ","); text tables take ``encoding``, and workbooks ``sheet``. For a table,
         ``measures`` lists headings, and a step column gives `StepModels`.
-        DRN files take ``target`` and ``reward``.
+        A model checker's files take a ``query``, such as ``'Pmax=? [F "done"]'``, or else
+        ``target``, ``avoid`` and ``reward``. PRISM and JANI also take ``constants``.
     """
     with Ranks(comm).together():
         if suffix_of(path) == ".npz":

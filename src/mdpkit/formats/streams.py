@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import mmap
 import os
 import re
@@ -60,7 +61,7 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
     try:
         with gzip.open(path) if is_gzipped(path) else open(path, "rb") as file:
             yield cast(BinaryIO, file)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
         raise ModelError(f"Cannot read {path}: it is cut off or damaged ({error}).") from None
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -86,11 +87,11 @@ def check_growth(path: PathLike, packed: int, unpacked: int, way_out: str) -> No
         )
 
 
-def _unpacked(file: Any, path: PathLike) -> bytes:
+def _unpacked(file: Any, path: PathLike, packed: Any = None) -> bytes:
     whole = io.BytesIO()
     while whole.write(file.read(_PIECE)):
-        size = whole.tell()
-        check_growth(path, file.fileobj.tell(), size, "If it is meant to, unpack it first.")
+        size, used = whole.tell(), (packed or file.fileobj).tell()
+        check_growth(path, used, size, "If it is meant to, unpack it first.")
         memory_budget.require(size, f"Reading the rest of {path}", "Use a smaller model.")
         progress.report("Unpacking", size // 10**6, note="MB")
     return whole.getvalue()
@@ -131,6 +132,16 @@ def map_bytes(path: PathLike) -> bytes | mmap.mmap:
         if os.fstat(file.fileno()).st_size < 2**20:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def unpacked_bytes(path: PathLike) -> bytes | mmap.mmap:
+    """Like `map_bytes`, for a file whose first bytes say whether gzip or xz has packed it."""
+    with reading(path) as file:
+        data = _unpacked(file, path) if is_gzipped(path) else map_bytes(path)
+        for magic, module in (b"\x1f\x8b", gzip), (b"\xfd7zXZ", lzma):
+            if data[: len(magic)] == magic:
+                return _unpacked(module.open(packed := io.BytesIO(data)), path, packed)
+        return data
 
 
 def decode(data: bytes, path: PathLike, first_line: int = 1) -> str:

@@ -77,6 +77,8 @@ class MDP:
         The number of steps after which the source environment cuts an episode short.
     must_terminate : bool
         The model checkers' rule: never reaching a terminal state counts as an infinite total.
+    objective : {"horizon", "average"} or None
+        A query asked about `time_limit` steps, or the long run. `solve` and `evaluate` follow it.
     rows, pair_actions, outcome_rewards, final_values
         The storage: see `Rows`. These give each pair's index in `action_labels`, each outcome's
         reward where it differs within a pair, and each state's final value (0 unless terminal).
@@ -99,6 +101,7 @@ class MDP:
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False
+    objective: str | None = None
 
     @staticmethod
     def from_rows(rows: Any, **options: Unpack[Options]) -> "MDP":
@@ -398,7 +401,10 @@ class MDP:
         >>> MDP.from_rows([(0, "stay", 0, 1, 1)], discount=0.9).replace(discount=0.5).discount
         0.5
         """
-        allowed = ("discount", "start", "layout", "time_limit", "must_terminate", "measures")
+        allowed: Any = ("discount", "start", "layout", "time_limit", "must_terminate", "measures")
+        allowed += ("objective",)
+        if changes.get("objective") not in (None, "horizon", "average"):
+            raise ModelError("The objective is 'horizon', 'average' or None.")
         if "measures" in changes:
             if changes["measures"] is not None:
                 raise ModelError(

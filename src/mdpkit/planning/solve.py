@@ -10,11 +10,15 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.timing import refuse_timing
 from mdpkit.models.unstored import Model, UnstoredMDP
+from mdpkit.planning.asked import as_asked
+from mdpkit.planning.average import evaluate_average, solve_average
 from mdpkit.planning.bellman.kinds import following, from_stored, unstored_operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.horizon.evaluate import evaluate_horizon
+from mdpkit.planning.horizon.solve import solve_horizon
 from mdpkit.planning.large.checkpoints import Checkpoint
 from mdpkit.planning.large.digests import digest_of
 from mdpkit.planning.large.sweeping import solve_by_sweeps
@@ -128,6 +132,10 @@ def solve(  # type: ignore[misc]
     >>> solution.action("s"), round(solution.value("s"), 9)
     ('stay', 10.0)
     """
+    if asked := getattr(mdp, "objective", None):
+        given = {"tol": tol, "initial": initial, "time_limit": time_limit, "limits": limits}
+        given |= {"max_iterations": max_iterations, "checkpoint": checkpoint, "comm": comm}
+        return as_asked(solve_horizon if asked == "horizon" else solve_average, mdp, **given)  # type: ignore[no-any-return]
     goal = Goal(tol, time_limit, max_iterations)
     if checkpoint is not None or comm is not None:
         refuse_timing(mdp, "A solve with checkpoint= or comm=", "Leave that out.")
@@ -169,6 +177,9 @@ def evaluate(
     >>> evaluate(MDP.from_rows(rows, discount=0.9), {"s": "quit"}).value("s")
     8.0
     """
+    if asked := getattr(mdp, "objective", None):
+        method: Any = evaluate_horizon if asked == "horizon" else evaluate_average
+        return as_asked(method, mdp, policy, tol=tol, initial=initial, time_limit=time_limit)  # type: ignore[no-any-return]
     if lottery := lottery_of(policy):
         settings = {"tol": tol, "initial": initial, "time_limit": time_limit}
         return drawn(lottery, lambda one: evaluate(mdp, one, **settings))  # type: ignore[no-any-return]

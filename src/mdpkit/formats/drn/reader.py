@@ -1,23 +1,23 @@
 """Turning a DRN file and a question about it into an `MDP`."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Unpack
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpkit.compiling import kernel
-from mdpkit.errors import ModelError
+from mdpkit.formats.checkers.actions import distinct_actions
+from mdpkit.formats.checkers.answering import System, answering
+from mdpkit.formats.checkers.queries import question_of
 from mdpkit.formats.drn.header import Header, excerpt, fault, read_header
 from mdpkit.formats.drn.scanner import ACTION, OUTCOME, STATE, Codes, Lines, scan
-from mdpkit.models.building.alignment import terminal_states
-from mdpkit.models.building.assembly import Draft, Options, assemble
-from mdpkit.models.labels import Labels, name_some
+from mdpkit.models.building.assembly import Draft
+from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Flags, Ints, frozen, make_rows
+from mdpkit.models.rows import Flags, Ints, make_rows
 
 _LABEL = re.compile(r'"([^"]*)"|(\S+)')
-_MOST_NAMED = 50
 
 
 class _Outline(NamedTuple):
@@ -110,115 +110,26 @@ def _state_labels(lines: Lines, outline: _Outline, first_line: int, file: str) -
     return labels
 
 
-@kernel
-def _number_repeats(first_pair: Ints, actions: Codes, n_names: int, work: Codes) -> int:
-    """Give the second, third, … use of a name in a state a code of its own; return how many exist.
-
-    ``following[code]`` becomes the code of the next use, and ``seen[code]`` is the last state that
-    used it. ``latest[name]`` is the code of the name's latest use.
-    """
-    following, seen, latest = work[0], work[1], work[2]
-    count = n_names
-    for state in range(len(first_pair) - 1):
-        for pair in range(first_pair[state], first_pair[state + 1]):
-            name = actions[pair]
-            if seen[name] == state:
-                if following[latest[name]] < 0:
-                    following[latest[name]] = count
-                    count += 1
-                actions[pair] = following[latest[name]]
-            seen[name], latest[name] = state, actions[pair]
-    return count
-
-
 def _actions(lines: Lines, outline: _Outline) -> tuple[Labels, Codes]:
     """Return distinct labels for the actions, and each pair's index among them."""
-    first_pair, texts = outline.first_pair, lines.texts[outline.pairs]
-    names: dict[str, int] = {}
-    codes = np.full(len(lines.words), -1, np.int32)
+    texts, words = lines.texts[outline.pairs], [""] * len(lines.words)
     for text in _distinct(texts):
-        if lines.words[text] not in (b"", b"__NOLABEL__"):
-            codes[text] = names.setdefault(lines.words[text].decode(errors="replace"), len(names))
-    actions = codes[texts]
-    unnamed = np.flatnonzero(actions < 0)
-    positions = unnamed - np.repeat(first_pair[:-1], np.diff(first_pair))[unnamed]
-    codes = np.zeros(positions.max(initial=0) + 1, np.int32)
-    for position in _distinct(positions):
-        codes[position] = names.setdefault(str(position), len(names))
-    actions[unnamed] = codes[positions]
-
-    work = np.full((3, len(names) + len(actions)), -1, np.int32)
-    labels: list[Any] = [None] * _number_repeats(first_pair, actions, len(names), work)
-    for name, code in names.items():
-        use = 1
-        while code >= 0:
-            labels[code] = f"{name} ({use})" if use > 1 else name
-            code, use = work[0, code], use + 1
-    if all(re.fullmatch("0|[1-9][0-9]{0,17}", label) for label in labels):
-        labels = [int(label) for label in labels]
-    return Labels(labels, "action"), actions
+        if lines.words[text] != b"__NOLABEL__":
+            words[text] = lines.words[text].decode(errors="replace")
+    return distinct_actions(outline.first_pair, words, texts)
 
 
-def _listing(kind: str, names: Iterable[str]) -> str:
-    listed = name_some(list(names), _MOST_NAMED)
-    return f"Its {kind}s are {listed}." if listed else f"It has no {kind}s."
-
-
-def _with_targets(terminal: Any, targets: Ints, worth: float) -> dict[Any, float]:
-    """Add the targets to the caller's terminal states. A final value that is given stands."""
-    reached = dict.fromkeys(targets.tolist(), worth)
-    return (
-        reached | terminal if isinstance(terminal, dict) else dict.fromkeys(terminal, 0.0) | reached
-    )
-
-
-def parse_drn(
-    data: bytes,
-    file: str,
-    *,
-    target: str | None = None,
-    reward: str | None = None,
-    **options: Unpack[Options],
-) -> MDP:
-    """Build the model that answers a question about the contents of a DRN file.
-
-    Parameters
-    ----------
-    data : bytes
-        The contents, in UTF-8.
-    file : str
-        The name to use in messages.
-    target : str, optional
-        The label of the states where the process ends. Without `reward`, the value of a state is
-        the probability of reaching them.
-    reward : str, optional
-        The reward model. A step earns the state's reward plus the action's. With `target`, missing
-        the target counts as an infinite total. With neither, the file's only reward model is used.
-    **options
-        See `MDP`. By default the discount is 1, and the start is the states labelled ``init``.
-    """
+def parse_drn(data: bytes, file: str, **options: Any) -> MDP:
+    """Build the model that answers a question about the contents of a DRN file, in UTF-8."""
     header = read_header(data, file)
-    rewards = header.reward_names
-    if reward is not None and reward not in rewards:
-        known = _listing("reward model", rewards)
-        raise ModelError(f"{file} has no reward model {reward!r}. {known}")
-    if target is None and reward is None and len(rewards) == 1:
-        reward = rewards[0]
-    lines = scan(data, header, -1 if reward is None else rewards.index(reward), file)
+    question = question_of(file, options, rewards := header.reward_names)
+    reward = -1 if question.reward is None else rewards.index(question.reward)
+    lines = scan(data, header, reward, file)
     outline = _outline(lines, header, file)
-    labels = _state_labels(lines, outline, header.first_line, file)
-    if target is None and reward is None:
-        raise ModelError(
-            f"{file} does not say what to optimise. Pass target=, reward= or both (--target, "
-            f"--reward). {_listing('label', sorted(labels))} {_listing('reward model', rewards)}"
-        )
-    if target is not None and (not isinstance(target, str) or target not in labels):
-        known = _listing("label", sorted(labels))
-        raise ModelError(f"{file} has no state labelled {target!r}. {known}")
 
-    def labelled(label: str | None) -> Flags:
+    def labelled(texts: list[int]) -> Flags:
         has_label = np.zeros(len(lines.words), bool)
-        has_label[labels.get(label or "", [])] = True
+        has_label[texts] = True
         return has_label[lines.texts[outline.states]]
 
     def place(outcomes: Ints) -> str:
@@ -241,21 +152,6 @@ def parse_drn(
     )
     action_labels, actions = _actions(lines, outline)
     draft = Draft(Labels(range(len(counts))), action_labels, rows, actions, place=place)
-    is_target, is_start = labelled(target), labelled("init")
-    listed = options.get("terminal") is not None
-    if target is not None:
-        draft = draft.keeping_pairs(np.repeat(~is_target, counts))
-        if listed:
-            terminal = terminal_states(draft.states, options["terminal"])
-            worth = float(reward is None)
-            options["terminal"] = _with_targets(terminal, np.flatnonzero(is_target), worth)
-    if options.get("start") is None and is_start.any():
-        options["start"] = is_start / is_start.sum()
-    if options.get("discount") is None:
-        options["discount"] = 1.0
-    options.setdefault("slack", 1e-5)
-    parts = assemble(draft, options)
-    if reward is None and not listed:
-        final_values = np.where(is_target, -1.0 if parts.minimize else 1.0, parts.final_values)
-        parts = parts._replace(final_values=frozen(final_values, float))
-    return MDP(*parts, must_terminate=target is not None and reward is not None)
+    found = _state_labels(lines, outline, header.first_line, file)
+    labels = {name: partial(labelled, texts) for name, texts in found.items()}
+    return answering(System(file, draft, labels, rewards), question, options)

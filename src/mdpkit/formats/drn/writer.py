@@ -90,6 +90,8 @@ def write(mdp: Any, path: PathLike) -> None:
         raise ModelError(f"Cannot write {path}: DRN holds an MDP, not a {type(mdp).__name__}.")
     refuse_time_and_measures(mdp, f"The DRN file {path}", "An .npz file or a table holds them.")
     refuse_dead_ends(mdp, f"Cannot write {path}: DRN has only finite numbers. Use .npz.")
+    if mdp.objective:
+        raise ModelError(f"Cannot write {path}: DRN has no place for this model's query. Use .npz.")
     initial, n = _initial_states(mdp, path), len(mdp.states)
     has_final_values = bool(mdp.final_values.any())
     with writing(path) as file:

@@ -6,6 +6,7 @@ Members are uncompressed and their data is aligned, so that they can be memory-m
 
 import io
 import json
+import os
 import shutil
 import struct
 import tempfile
@@ -20,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.streams import is_gzipped, reading, writing
+from mdpkit.formats.streams import check_growth, is_gzipped, reading, unpacked_bytes, writing
 from mdpkit.models.labels import Labels
 from mdpkit.runtime.files import PathLike
 
@@ -108,7 +109,10 @@ def open_archive(path: PathLike) -> Iterator[Archive]:
     malformed = LookupError, TypeError, ValueError, AttributeError, OverflowError, RuntimeError
     with reading(path) as file:
         try:
-            with zipfile.ZipFile(io.BytesIO(file.read()) if is_gzipped(path) else file) as members:
+            source = io.BytesIO(unpacked_bytes(path)) if is_gzipped(path) else file
+            with zipfile.ZipFile(source) as members:
+                unpacked = sum(member.file_size for member in members.infolist())
+                check_growth(path, os.path.getsize(path), unpacked, "Save it without compression.")
                 yield Archive(path, members)
         except ModelError:
             raise

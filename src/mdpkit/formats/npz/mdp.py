@@ -50,7 +50,7 @@ def header_of(mdp: Any) -> dict[str, Any]:
 
 def pack(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the header and the arrays. Costs are stored negated, so that they can be mapped."""
-    header = header_of(mdp)
+    header = header_of(mdp) | ({"objective": mdp.objective} if mdp.objective else {})
     arrays = {
         "first_pair": mdp.rows.first_pair,
         "first_outcome": mdp.rows.first_outcome,
@@ -184,7 +184,7 @@ def completed(mdp: MDP, archive: Archive) -> MDP:
         mdp,
         layout=_layout(archive, len(mdp.states)) if "layout" in header else None,
         must_terminate=bool(header["must_terminate"]),
-    ).replace(time_limit=header["time_limit"])
+    ).replace(time_limit=header["time_limit"], objective=header.get("objective"))
 
 
 def unpack(archive: Archive, **options: Any) -> MDP:

@@ -1,0 +1,161 @@
+"""Models in the PRISM language and in JANI, which Storm parses."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mdpkit.errors import ModelError, import_extra
+from mdpkit.formats.checkers.answering import OPTIONS, System, answering, state_labels
+from mdpkit.formats.checkers.queries import ASKING, Question, listing, question_of, refuse_by_name
+from mdpkit.formats.checkers.umb import Archive
+from mdpkit.formats.streams import check_options, read_text, suffix_of
+from mdpkit.models.labels import name_some, plain
+from mdpkit.models.mdp import MDP
+from mdpkit.runtime.files import PathLike
+
+_OTHER_TYPES = {
+    "CTMC": "a continuous-time Markov chain (CTMC)",
+    "MA": "a Markov automaton (MA)",
+    "POMDP": "a partially observable model (POMDP)",
+}
+_FILTER = re.compile(r"Obtain (.*?) of the '(.*?)'-states")
+
+
+@contextmanager
+def _storm(file: str) -> Iterator[tuple[Any, Path]]:
+    """Yield stormpy, kept from printing, and a folder for its files. Its errors become ours."""
+    storm = import_extra("stormpy", "storm")
+    level = storm.developer.get_log_level()
+    storm.developer.set_log_level(storm.developer.LogLevel.OFF)
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield storm, Path(folder)
+    except (RuntimeError, IndexError, storm.exceptions.StormError) as error:
+        cause = re.sub(r"^\w+Exception: | in file \S*model\.\w+", "", str(error).strip())
+        cause = re.sub(r"Parsing error at (\d+):(\d+):\s*", r"line \1, column \2: ", cause)
+        raise ModelError(f"{file}: {cause[:1000]}") from None
+    finally:
+        storm.developer.set_log_level(level)
+
+
+def _parsed(storm: Any, path: PathLike, folder: Path) -> tuple[Any, dict[str, Any]]:
+    """Return the model, and its properties by name."""
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    if suffix_of(path) == ".jani":
+        model, properties = storm.parse_jani_model_from_string(text)
+    else:
+        # Storm reads only ASCII, which comments need not be.
+        (copy := folder / "model.prism").write_text(re.sub("//.*", "", text), "ascii", "replace")
+        model, properties = storm.parse_prism_program(copy, prism_compatibility=True), []
+    if (kind := model.model_type.name) not in ("MDP", "DTMC"):
+        what = _OTHER_TYPES.get(kind, "neither an MDP nor a Markov chain")
+        raise ModelError(f"{path} is {what}. Only the types mdp and dtmc can be read.")
+    return model, {x.get_name(): x for x in properties}
+
+
+def _asked(storm: Any, model: Any, named: dict[str, Any], options: Any, file: str) -> list[Any]:
+    """Return a list with the property that the options ask for, if any."""
+    if (query := options.get("query")) is None:
+        if not named or any(options.get(name) is not None for name in ASKING):
+            return []
+        if len(named) > 1:
+            known = name_some(list(named), 50)
+            raise ModelError(f"{file} has the properties {known}. Pass query= (--query).")
+        return list(named.values())
+    refuse_by_name(query)
+    if query in named:
+        return [named[query]]
+    if "[" not in query:
+        known = f"Its properties are {name_some(list(named), 50)}. " if named else ""
+        raise ModelError(
+            f'{file} has no property {query!r}. {known}A query looks like Pmax=? [F "done"].'
+        )
+    try:
+        return [storm.parse_property(query, model)]
+    except (RuntimeError, UnicodeError) as error:
+        cause = re.sub(r"^\w+Exception: ", "", str(error).strip())
+        raise ModelError(f"Cannot read the query {query[:200]} for {file}: {cause}") from None
+
+
+def _definitions(model: Any, constants: Any, file: str) -> str:
+    if not isinstance(constants := {} if constants is None else constants, Mapping):
+        raise ModelError('constants= maps names to values, as in {"N": 20, "reset": False}.')
+    needed, texts = [x.name for x in model.constants if not x.defined], []
+    for name, given in constants.items():
+        if name not in needed:
+            known = listing("open constant", needed)
+            raise ModelError(f"{file} does not leave a constant {name!r} open. {known}")
+        text = str(plain(given)).lower()
+        if not re.fullmatch(r"true|false|[-+\d./e]+", text):
+            raise ModelError(f"The constant {name} must be a number or a truth value: {given!r}.")
+        is_whole = model.get_constant(name).type.is_integer
+        texts.append(f"{name}={text.removesuffix('.0') if is_whole else text}")
+    if missing := [name for name in needed if name not in constants]:
+        raise ModelError(
+            f"{file} needs a value for {name_some(missing, 50)}. Give each as in "
+            f"--set {missing[0]}=2 (constants={{{missing[0]!r}: 2}})."
+        )
+    return ",".join(texts)
+
+
+def _built(storm: Any, model: Any, asked: list[Any], folder: Path, file: str) -> Archive:
+    """Have Storm explore the states. Its matrices can be read quickly only from a UMB file."""
+    # For a single property, Storm would stop exploring at its goal.
+    wanted = storm.BuilderOptions(asked * 2, storm.io.SymbolicModelDescription(model))
+    wanted.set_build_all_reward_models(not asked)
+    wanted.set_build_all_labels()
+    wanted.set_build_state_valuations()
+    wanted.set_build_choice_labels()
+    wanted.set_exploration_checks()
+    export = storm.io.UmbExportOptions()
+    export.compression = storm.io.CompressionMode.NO_COMPRESSION
+    built = storm.build_model(model, options=wanted)
+    storm.io.export_to_umb(built, folder / "model.umb", options=export)
+    return Archive(folder / "model.umb", file)
+
+
+def _named_by_own_variables(system: System, model: Any) -> System:
+    """Leave out what JANI adds to a state: transient variables, and locations that are alone."""
+    if not hasattr(model, "automata"):
+        return system
+    sets = [model.global_variables, *(automaton.variables for automaton in model.automata)]
+    added = {x.expression_variable.name for found in sets for x in found if x.is_transient}
+    added |= {x.location_variable.name for x in model.automata if len(x.locations) == 1}
+    own = {name: column for name, column in system.variables.items() if name not in added}
+    states = state_labels(own, len(system.draft.states))
+    return system._replace(draft=replace(system.draft, states=states))
+
+
+def _check_filter(asked: Any, system: System, question: Question) -> None:
+    """Raise unless a JANI property is about the value at the start."""
+    kind, states = match.groups() if (match := _FILTER.search(str(asked))) else ("", "")
+    is_plain = kind == "the values" or system.label("init").sum() == 1
+    if not (is_plain and states == '"init"'):
+        raise ModelError(
+            f"{system.file}: the property {asked.get_name()} has a filter, which is not supported. "
+            f"For the value of every state, ask the query {question.text}."
+        )
+
+
+def read(path: PathLike, **options: Any) -> MDP:
+    """Read a model, given ``constants`` and a question about it."""
+    check_options(path, options, ["constants", *OPTIONS])
+    with _storm(file := str(path)) as (storm, folder):
+        model, named = _parsed(storm, path, folder)
+        asked = _asked(storm, model, named, options, file)
+        definitions = _definitions(model, options.pop("constants", None), file)
+        model, asked = storm.instantiate_constants(model, definitions, asked)
+        if asked:
+            # Storm has put the model's formulas and constants in.
+            options["query"] = re.sub(r"(?<=\d)(?=discount)", " ", str(asked[0].get_raw_formula()))
+            refuse_by_name(options["query"])
+        archive = _built(storm, model, asked, folder, file)
+        question = question_of(file, options, list(archive.rewards))
+        system = _named_by_own_variables(archive.system(question.reward, True), model)
+        if asked:
+            _check_filter(asked[0], system, question)
+        return answering(system, question, options)

@@ -1,0 +1,91 @@
+"""PRISM and JANI models."""
+
+import csv
+import json
+import sys
+
+import pytest
+
+import mdpkit as mk
+from mdpkit.cli import main
+from tests.support import DATA, needs_data
+from tests.support.ferry import ANSWERS, PRISM
+
+stormpy = pytest.importorskip("stormpy")
+
+
+@pytest.fixture
+def prism(tmp_path):
+    (path := tmp_path / "m.prism").write_text(PRISM, encoding="utf-8-sig", newline="\r\n")
+    return path
+
+
+@pytest.mark.parametrize(("query", "answer"), ANSWERS.items())
+def test_each_kind_of_query_has_its_closed_form(prism, query, answer):
+    mdp = mk.load(prism, constants={"p": 0.5}, query=query)
+    assert mk.solve(mdp).start_value == pytest.approx(answer, abs=1e-9)
+
+
+def test_a_query_may_use_the_models_formulas_and_constants(prism):
+    mdp = mk.load(prism, constants={"p": "1/2"}, query="Pmin=? [F<=road-2 arrived]")
+    assert mk.solve(mdp).start_value == 1 / 2 + 1 / 8
+    assert mdp.states[0].x == 0 and set(mdp.actions((0,))) == {"road", "ferry"}
+
+
+def test_jani_holds_its_queries(tmp_path):
+    (source := tmp_path / "m.prism").write_text(PRISM.replace("Ærø", ""))
+    program = stormpy.parse_prism_program(source)
+    text = '"safest": Pmin=? [F "town"]; "quickest": R{"time"}min=? [F x>0]'
+    stormpy.io.export_jani_to_file(
+        path := tmp_path / "m.jani", *program.to_jani(stormpy.parse_properties(text, program))
+    )
+    for name, answer in ("safest", 2 / 3), ("quickest", 4 / 3), ('Pmax=? [F "sunk"]', 1 / 3):
+        mdp = mk.load(path, constants={"p": 0.5}, query=name)
+        assert mk.solve(mdp).start_value == pytest.approx(answer)
+        assert mdp.states[0]._fields == ("x",)
+    with pytest.raises(mk.ModelError, match="properties 'safest', 'quickest'"):
+        mk.load(path, constants={"p": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "words"),
+    [
+        ("", "", {"constants": {}}, "needs a value for 'p'. .* --set p="),
+        ("", "", {"constants": {"p": 0.5, "road": 3}}, "does not leave a constant 'road' open"),
+        ("", "", {"query": 'Pmin=? [G<=3 "town"]'}, r"G \(always\)"),
+        ("", "", {"query": "Pmin=? [F y=3]"}, "Cannot read the query"),
+        ("", "", {"minimize": True}, "settles minimize"),
+        ("mdp", "ctmc", {}, "continuous-time"),
+        ("[0..2];", "[0..2]", {}, "m.prism: line [67]"),
+        ("(x'=2)", "(x'=x+3)", {}, "x.*(bounds|range)|(bounds|range).*x"),
+        ("+ (1-p)/2:true", "", {}, "sum to"),
+    ],
+)
+def test_faults_are_named_and_storm_prints_nothing(prism, old, new, options, words, capfd):
+    prism.write_text(PRISM.replace(old, new, 1), encoding="utf-8")
+    with pytest.raises(mk.ModelError, match=words):
+        mk.load(prism, **{"constants": {"p": 0.5}, "query": 'Pmax=? [F "town"]', **options})
+    assert capfd.readouterr() == ("", "")
+
+
+def test_without_stormpy_the_extra_is_named(prism, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stormpy", None)
+    with pytest.raises(mk.Error, match=r"\[storm\]"):
+        mk.load(prism)
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["c2", "steps_max"])
+def test_published_answers_in_one_command(name, capsys):
+    with (DATA / "qvbs" / "reference.csv").open() as file:
+        row = next(row for row in csv.DictReader(file) if row["property"] == name)
+    path = DATA / "qvbs" / row["file"]
+    source = (
+        [path, "--query", row["query"]]
+        if name == "c2"
+        else [path.with_suffix(".jani"), "--query", name]
+    )
+    assert main(["solve", *map(str, source), "--set", row["constants"], "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert len(answer["values"]) == int(row["states"])
+    assert answer["start_value"] == pytest.approx(float(row["value"]), rel=1e-8)
