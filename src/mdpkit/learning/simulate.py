@@ -13,6 +13,7 @@ from mdpkit.learning.environments.kinds import is_gymnasium, task_of
 from mdpkit.learning.environments.played import Played
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.episodes import needs_episodes, simulate_known
+from mdpkit.learning.in_step import goes_in_step, simulate_in_step
 from mdpkit.learning.rules.exploration import Softmax
 from mdpkit.learning.rules.learner import PREFERENCES, STATE_VALUES, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
@@ -147,6 +148,8 @@ def simulate(
         result = policy.simulate(episodes, seed=seed, max_steps=max_steps, pomdp=env)
         first = max(len(result.trajectory) - plan.trajectory_length, 0)
         return replace(result, trajectory=result.trajectory[first:])
+    if goes_in_step(env, policy) and not isinstance(policy, Estimates):
+        return simulate_in_step(env, policy, plan, discount)
     if needs_episodes(env, policy):
         return simulate_known(env, policy, plan, discount)
     if replay := _replay(env, policy, discount):

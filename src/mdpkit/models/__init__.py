@@ -1,6 +1,8 @@
 """Models: validated, immutable data."""
 
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.factored.model import FactoredMDP
+from mdpkit.models.factored.variables import Grid, MarkovShock, rouwenhorst, tauchen
 from mdpkit.models.grids.gridworld import GridWorld
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.hidden.recent_observations import Memory
@@ -15,12 +17,17 @@ __all__ = [
     "MDP",
     "POMDP",
     "ComputedMDP",
+    "FactoredMDP",
+    "Grid",
     "GridWorld",
     "Lottery",
+    "MarkovShock",
     "Memory",
     "Policy",
     "Report",
     "Simulator",
     "StepModels",
     "check",
+    "rouwenhorst",
+    "tauchen",
 ]

@@ -27,6 +27,7 @@ class ProductLabels(Labels):
     def __init__(self, variables: Mapping[str, NDArray[Any]], kind: str = "state") -> None:
         self.variables, self.kind = dict(variables), kind
         self.shape = tuple(map(len, variables.values()))
+        self._size = math.prod(self.shape)
         strides = (math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
         self.strides = dict(zip(variables, strides, strict=True))
 
@@ -45,7 +46,10 @@ class ProductLabels(Labels):
 
     def places(self, name: str, positions: Ints) -> Ints:
         """Return which of a variable's values each of some labels has."""
-        return positions // self.strides[name] % len(self.variables[name])
+        stride, count = self.strides[name], len(self.variables[name])
+        wholes = positions // stride if stride > 1 else positions
+        # NumPy divides by a constant several times as fast as it takes a remainder.
+        return wholes if stride * count == len(self) else wholes - wholes // count * count
 
     def place(self, name: str, value: Any) -> int | None:
         """Return which of a variable's values is meant, or None."""
@@ -151,7 +155,7 @@ class ProductLabels(Labels):
         return parts[0] if len(parts) == 1 else parts
 
     def __len__(self) -> int:
-        return math.prod(self.shape)
+        return self._size
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._lists[0]) if len(self.shape) == 1 else product(*self._lists)
@@ -161,6 +165,20 @@ class ProductLabels(Labels):
             return self is other or self._lists == other._lists
         is_range = isinstance(other, range) and len(self.shape) > 1
         return False if is_range else super().__eq__(other)
+
+
+def part_of(labels: ProductLabels, names: tuple[str, ...]) -> ProductLabels:
+    """Return the combinations of only some variables."""
+    return ProductLabels({name: labels.variables[name] for name in names}, labels.kind)
+
+
+def translated(positions: Ints, source: ProductLabels, target: ProductLabels) -> Ints:
+    """Return the positions in `target` that agree on the variables that both have."""
+    if source.strides == target.strides:
+        return positions
+    shared = [name for name in source.variables if name in target.variables]
+    steps = (target.strides[name] * source.places(name, positions) for name in shared)
+    return np.asarray(sum(steps, np.zeros(positions.shape, np.int64)))
 
 
 def columns_of(labels: Labels, positions: Ints) -> dict[str, Any]:

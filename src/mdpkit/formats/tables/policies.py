@@ -7,6 +7,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import format_of, is_table
+from mdpkit.formats.tables.by_variable import policy_table
 from mdpkit.models.building.misspellings import hashed_labels, is_error_cell
 from mdpkit.models.building.tables.comments import commented_rows
 from mdpkit.models.building.tables.headings import MARGIN, POLICY
@@ -122,7 +123,8 @@ def load_policy(
         raise ModelError(f"{path}: a policy is read from a table, such as a .csv file.")
     models = mdp if isinstance(mdp, StepModels) else [mdp]
     check_known(models[0])
-    table = format_of(path).read_table(path, POLICY.naming(columns), **layout)
+    read = format_of(path).read_table
+    table = policy_table(lambda x: read(path, POLICY.naming(x), **layout), models[0], columns)
     steps = table.numbers.get("step", np.zeros(0))
     if len(found := np.unique(steps[~np.isnan(steps)])) <= 1:
         policies = [_policy_of(table, model) for model in models]

@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from mdpkit.models.factored.model import FactoredMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Ints
 from mdpkit.models.unstored import Model, UnstoredMDP
 from mdpkit.planning.bellman.action_elimination import operator_for
 from mdpkit.planning.bellman.computed import ComputedOperator, PolicyOperator
+from mdpkit.planning.bellman.factored import FactoredOperator
+from mdpkit.planning.bellman.factored_policy import FactoredMixtureOperator, FactoredPolicyOperator
 from mdpkit.planning.bellman.operator import Operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -17,12 +20,14 @@ from mdpkit.planning.bellman.unstored import UnstoredOperator
 
 def unstored_operator(mdp: Any) -> UnstoredOperator:
     """Return the Bellman operator of a model that is not stored."""
-    return ComputedOperator(mdp)
+    return FactoredOperator(mdp) if isinstance(mdp, FactoredMDP) else ComputedOperator(mdp)
 
 
 def following(policy: Any) -> UnstoredOperator:
     """Return the operator of such a model, if each state's one action is to follow a policy."""
-    return PolicyOperator(policy)
+    if not isinstance(policy.mdp, FactoredMDP):
+        return PolicyOperator(policy)
+    return (FactoredPolicyOperator if policy.is_deterministic else FactoredMixtureOperator)(policy)
 
 
 def operator_of(mdp: Model, may_skip: bool = True) -> Operator:

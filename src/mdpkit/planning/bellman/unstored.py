@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.operator import Operator
+from mdpkit.planning.bellman.operator import Change, Operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.goal import Goal
 from mdpkit.runtime import memory_budget
@@ -18,6 +18,8 @@ class UnstoredOperator(Operator):
 
     #: How many transitions the policy has that was followed last, or about that.
     policy_size = 0
+    #: Whether it offers `ahead`, because that costs far less than the policy's rows.
+    is_matrix_free = False
 
     def rows_of_policy(self, choices: Ints) -> Problem:
         """Return the problem in which each state has only its chosen row."""
@@ -42,9 +44,9 @@ class UnstoredOperator(Operator):
         self.backup(values, new_values, choices)
         return new_values, choices
 
-    def first_average_policy(self, goal: Goal) -> Ints | None:
-        """Return a policy to start from for the average reward; None if that needs stored rows."""
-        return self.first_guess(np.zeros(len(self.final_values)), goal)[1]
+    def improve(self, values: Floats, new_values: Floats, choices: Ints) -> Change | None:
+        """Do a much cheaper backup that may miss the best actions, or return None."""
+        return None
 
     def lift(self, answer: Answer) -> Answer:
         """Put back into an answer whatever `first_guess` took out of the search."""

@@ -5,29 +5,55 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.unstored import UnstoredMDP
-from mdpkit.planning.bellman.problem import Answer
+from mdpkit.planning.bellman.kinds import from_stored
+from mdpkit.planning.bellman.operator import Sweep
+from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.unstored import UnstoredOperator
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.graphs.proper_policies import can_stop
 from mdpkit.planning.large.checkpoints import Checkpoint
 from mdpkit.planning.large.sweeping import BYTES_PER_STATE
-from mdpkit.planning.methods.iteration import iterate
+from mdpkit.planning.methods.iteration import StoppingRule, iterate
+from mdpkit.planning.objectives.average.unstored import nearly_undiscounted
+from mdpkit.planning.objectives.sums import optimise_sum
+from mdpkit.planning.search.matrix_free import approach
 from mdpkit.runtime import memory_budget
 
 
 def check_room(mdp: UnstoredMDP) -> None:
     """Raise unless sweeps can solve a model in the memory that there is."""
-    if mdp.discount == 1:
-        raise ModelError(
-            "Sweeps of a model that is not stored need a discount below 1. For a total reward, use "
-            "solve_horizon, or solve model.stored()."
-        )
     memory_budget.require(
         BYTES_PER_STATE * len(mdp.states),
         f"Solving a model with {len(mdp.states):,} states",
         "Use fewer states, or learn with features=, which needs no memory for each.",
     )
+
+
+def _discounted(
+    mdp: UnstoredMDP, model: UnstoredOperator, goal: Goal, values: Floats, choices: Ints
+) -> Answer:
+    if model.is_matrix_free:
+        values, choices = approach(model, goal, values, choices, StoppingRule(model, goal))
+    goal.using("modified policy iteration")
+    return model.lift(iterate(model, goal, values, choices))
+
+
+def _total(
+    mdp: UnstoredMDP, model: UnstoredOperator, goal: Goal, values: Floats, choices: Ints
+) -> Answer:
+    """Sweeps prove a total if the best policy ends and every loop loses. Else the graph must."""
+    values, choices = nearly_undiscounted(mdp, goal, values)
+    model.applied(Sweep.FOLLOW, values, choices)
+    if (found := model.policy_rows(choices)) and can_stop(found[0].rows, found[1]).all():
+        goal.using("modified policy iteration")
+        answer = model.lift(iterate(model, goal, values, choices))
+        if answer.is_met or goal.exhausted():
+            return answer
+    stored, goal.keep = mdp.stored(), None
+    return from_stored(mdp, stored, optimise_sum(stored, Problem.of(stored), goal))
 
 
 def optimise_unstored(
@@ -38,6 +64,11 @@ def optimise_unstored(
     checkpoint: Checkpoint | None = None,
 ) -> Answer:
     """Solve a model, or follow a policy in it, whichever of the two `model` is the operator of."""
+    if mdp.discount == 1 and not model.is_matrix_free:
+        raise ModelError(
+            "Sweeps of a computed model need a discount below 1. For a total reward, use "
+            "solve_horizon, or solve model.stored()."
+        )
     guess = checkpoint.open(mdp, model.checksum()) if checkpoint else None
     if guess is None:
         guess = np.array(mdp.final_values) if initial is None else given_values(mdp, initial)
@@ -46,8 +77,7 @@ def optimise_unstored(
         values, choices = model.first_guess(guess, goal)
         del guess
         np.copyto(values, model.final_values, where=choices < 0)
-        goal.using("modified policy iteration")
-        answer = iterate(model, goal, values, choices)
+        answer = (_total if mdp.discount == 1 else _discounted)(mdp, model, goal, values, choices)
     if checkpoint:
         checkpoint.write(answer.values)
-    return model.lift(answer)
+    return answer

@@ -15,9 +15,13 @@ from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.unstored import UnstoredOperator
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.methods.iteration import StoppingRule
 from mdpkit.planning.objectives.average.multichain import optimise_average
+from mdpkit.planning.search.matrix_free import approach
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.rounding import EPSILON, ROUND_UP
+
+_NEARLY_ONE = 1 - 2.0**-14
 
 
 def _promising(
@@ -34,6 +38,17 @@ def _promising(
     return joined(parts), np.concatenate(pairs)
 
 
+def nearly_undiscounted(mdp: UnstoredMDP, goal: Goal, values: Floats) -> tuple[Floats, Ints]:
+    """Return good values and a policy for a discount near 1 if that is cheap; else one backup's."""
+    model = unstored_operator(mdp.replace(discount=_NEARLY_ONE))
+    with np.errstate(all="ignore"), goal.aiming_at(tol=None, share=1e-7):
+        values, choices = model.first_guess(values, goal)
+        np.copyto(values, model.final_values, where=choices < 0)
+        if model.is_matrix_free:
+            return approach(model, goal, values, choices, StoppingRule(model, goal))
+    return values, choices
+
+
 def optimise_unstored_average(mdp: UnstoredMDP, goal: Goal) -> tuple[Answer, Floats, bool] | None:
     """Do what `optimise_average` does; return None unless one gain is proved for all states."""
     model, n = unstored_operator(mdp.replace(discount=1)), len(mdp.states)
@@ -42,7 +57,8 @@ def optimise_unstored_average(mdp: UnstoredMDP, goal: Goal) -> tuple[Answer, Flo
         f"The average reward of {n:,} states",
         "Use solve with a discount near 1.",
     )
-    if (choices := model.first_average_policy(goal)) is None:
+    choices = nearly_undiscounted(mdp, goal, np.array(mdp.final_values))[1]
+    if len(mdp.known_dead_ends):
         return None
     problem, pairs, tried = model.rows_of_policy(choices), choices[choices >= 0], set()
     goal.using("the best actions, stored")

@@ -1,0 +1,1 @@
+"""Models that are described by their variables. The flat matrix is never built."""

@@ -1,0 +1,149 @@
+"""The compiled loops over a block of pairs. But for `first_fault`, they take it to be valid."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdpkit.compiling import inlined, kernel
+from mdpkit.models.factored.dynamics import Targets
+from mdpkit.models.rows import Floats, Ints
+
+
+class Pairs(NamedTuple):
+    """n states with k actions each. State i has the given rows of the rewards and the lookups."""
+
+    rewards: Floats
+    reward_rows: Ints
+    targets: Targets
+    weights: Floats
+    lookup_rows: Ints
+    base: Targets
+
+
+class Chosen(NamedTuple):
+    """For each state a reward, and m places in the expected values with weights if m > 1."""
+
+    rewards: Floats
+    places: Targets
+    weights: Floats
+
+
+@kernel
+def choose(pairs: Pairs, states: Ints, actions: Ints, chosen: Chosen) -> None:
+    for i in range(len(states)):
+        state, action, row = states[i], actions[i], pairs.lookup_rows[i]
+        chosen.rewards[state] = pairs.rewards[pairs.reward_rows[i], action]
+        for outcome in range(len(pairs.targets)):
+            target = pairs.targets[outcome, row, action]
+            chosen.places[state, outcome] = max(pairs.base[i], 0) + max(target, 0)
+        for outcome in range(len(pairs.weights)):
+            weight = pairs.weights[outcome, row, action]
+            chosen.weights[state, outcome] = weight if weight > 0 else 0.0
+
+
+@kernel
+def first_fault(pairs: Pairs) -> int:
+    """Return the first available pair whose reward or next states are not valid, or −1."""
+    count = pairs.rewards.shape[1]
+    for i in range(len(pairs.base)):
+        for action in range(count):
+            reward, lowest = pairs.rewards[pairs.reward_rows[i], action], pairs.base[i]
+            for outcome in range(len(pairs.targets)):
+                lowest = min(lowest, pairs.targets[outcome, pairs.lookup_rows[i], action])
+            if reward != -np.inf and (lowest < 0 or not reward < np.inf):
+                return i * count + action
+    return -1
+
+
+@inlined
+def _ahead(pairs: Pairs, row: Any, action: Any, expected: Floats) -> float:
+    """Return a pair's expected next value. `expected` starts at its state's base."""
+    if not len(pairs.weights):
+        return expected[np.uint32(max(pairs.targets[0, row, action], 0))]  # type: ignore[no-any-return]
+    total = 0.0
+    for outcome in range(len(pairs.weights)):
+        target, weight = pairs.targets[outcome, row, action], pairs.weights[outcome, row, action]
+        total += weight * expected[np.uint32(max(target, 0))] if weight > 0 else 0.0
+    return total
+
+
+@inlined
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@inlined
+def _better_of_two(rewards: Floats, targets: Targets, expected: Floats, action: int) -> float:
+    first, second = np.uint64(action), np.uint64(action + 1)
+    q = rewards[first] + expected[np.uint32(max(targets[first], 0))]
+    return _larger(q, rewards[second] + expected[np.uint32(max(targets[second], 0))])
+
+
+@inlined
+def _best_four(rewards: Floats, targets: Targets, expected: Floats, floor: float) -> int:
+    """Return where the four actions start that hold the best Q, or −1 if none is above `floor`.
+
+    One comparison with the best so far for every four lets the processor overlap the others.
+    """
+    start = -1
+    for action in range(0, len(rewards) - 3, 4):
+        q = _better_of_two(rewards, targets, expected, action)
+        q = _larger(q, _better_of_two(rewards, targets, expected, action + 2))
+        start, floor = action if q > floor else start, _larger(q, floor)
+    return start
+
+
+@kernel
+def best(pairs: Pairs, expected: Floats, pad: float, values: Floats, actions: Ints) -> None:
+    """Find each state's best Q and action, or −1. A state keeps the action that it has on a tie."""
+    count, is_plain = pairs.rewards.shape[1], len(pairs.weights) == 0 and pad == 0
+    for i in range(len(values)):
+        rewards, row = pairs.rewards[pairs.reward_rows[i]], np.uint64(pairs.lookup_rows[i])
+        later, choice, top = expected[max(pairs.base[i], 0) :], max(actions[i], 0), -np.inf
+        if rewards[choice] > -np.inf:
+            top = rewards[choice] + pad * abs(rewards[choice]) + _ahead(pairs, row, choice, later)
+        start = _best_four(rewards, pairs.targets[0, row], later, top) if is_plain else -1
+        rest = count - count % 4 if is_plain else 0
+        for span in ((start, start + 4 * (start >= 0)), (rest, count)):
+            for action in range(span[0], span[1]):
+                reward = rewards[np.uint64(action)]
+                q = reward + pad * abs(reward) + _ahead(pairs, row, np.uint64(action), later)
+                if q > top:
+                    top, choice = q, action
+        if rewards[choice] == -np.inf:
+            choice = -1
+            for action in range(count - 1, -1, -1):
+                choice = action if rewards[action] > -np.inf else choice
+        values[i], actions[i] = top, choice
+
+
+@kernel
+def climb(pairs: Pairs, expected: Floats, values: Floats, actions: Ints) -> None:
+    """Move each state along its actions while Q rises, by steps that double until they fail."""
+    for i in range(len(values)):
+        rewards, row = pairs.rewards[pairs.reward_rows[i]], np.uint64(pairs.lookup_rows[i])
+        later, choice = expected[max(pairs.base[i], 0) :], actions[i]
+        top, step, misses = rewards[choice] + _ahead(pairs, row, choice, later), 1, 0
+        while misses < 2:
+            action = np.uint64(min(max(choice + step, 0), len(rewards) - 1))
+            q = rewards[action] + _ahead(pairs, row, action, later)
+            if q > top:
+                top, choice, step, misses = q, np.int64(action), 2 * step, 0
+            elif abs(step) > 1:
+                step //= abs(step)
+            else:
+                step, misses = -step, misses + 1
+        values[i], actions[i] = top, choice
+
+
+@kernel
+def every(pairs: Pairs, expected: Floats, paid: float, pad: float, q: Floats) -> None:
+    """Fill in Q, with rewards counted `paid` times and their sizes `pad` times."""
+    for i in range(q.shape[0]):
+        own, row = np.uint64(pairs.reward_rows[i]), np.uint64(pairs.lookup_rows[i])
+        later = expected[max(pairs.base[i], 0) :]
+        for action in range(q.shape[1]):
+            reward, ahead = pairs.rewards[own, action], _ahead(pairs, row, action, later)
+            q[i, action] = (
+                reward if reward == -np.inf else paid * reward + pad * abs(reward) + ahead
+            )
