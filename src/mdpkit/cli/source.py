@@ -14,9 +14,11 @@ from typing import Any
 import click
 
 import mdpkit as mk
+from mdpkit.cli.scripts import is_script, model_in
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
+from mdpkit.models.unstored import Model
 
 _OPTIONS = {
     "discount": {"type": float, "help": "From 0 to 1; 1 means the total reward."},
@@ -31,8 +33,8 @@ _OPTIONS = {
     "set": {
         "multiple": True,
         "metavar": "NAME=VALUE",
-        "help": "A setting of a built-in problem or an environment, such as p=0.25; or a constant "
-        "of a PRISM or JANI model.",
+        "help": "A setting of a built-in problem, an environment or a function, such as p=0.25; "
+        "or a constant of a PRISM or JANI model.",
     },
     "column": {
         "multiple": True,
@@ -72,6 +74,11 @@ _OPTIONS = {
     "avoid": {"metavar": "LABEL", "help": "With --target: the states not to enter first."},
     "reward": {"metavar": "NAME", "help": "Model checkers' files: the reward model to use."},
 }
+
+_SCRIPTS = (
+    "MODEL may also be FILE.py:NAME. That runs the Python file, so name only one that you trust. "
+    "NAME is a model in it, or a function that returns one."
+)
 
 
 def assignments(texts: tuple[str, ...], option: str) -> dict[str, str]:
@@ -124,7 +131,7 @@ def _final_values(texts: tuple[str, ...]) -> dict[Any, float]:
 
 @dataclass(frozen=True)
 class Source:
-    """A model as the user named it: a file, a built-in problem or ``gym:ID``.
+    """A model as the user named it: a file, a built-in problem, ``gym:ID`` or ``file.py:NAME``.
 
     `options` holds only those that were given.
     """
@@ -140,7 +147,7 @@ class Source:
     @property
     def is_file(self) -> bool:
         """Whether the name is a file's, rather than a problem's or an environment's."""
-        if self.is_gymnasium or _is_track(self.name):
+        if self.is_gymnasium or _is_track(self.name) or is_script(self.name):
             return False
         if Path(self.name).suffix:
             return True
@@ -170,15 +177,17 @@ class Source:
             self._refuse(options.keys() - {"set", "discount", "minimize", "normalize"})
             options.pop("set", None)
             model = mk.from_gymnasium(self.environment(), **options)
+        elif is_script(self.name):
+            self._refuse(options.keys() - {"set", "discount"})
+            model = model_in(self.name, self._settings())
+            model = model.replace(discount=options["discount"]) if "discount" in options else model
         else:
             model = self._build(options)
             # Every command works on a stored model.
             model = (model.if_small or model) if isinstance(model, mk.ComputedMDP) else model
         if start is not None:
             self._refuse(
-                set()
-                if isinstance(model, mk.StepModels | MDP | mk.POMDP | mk.ComputedMDP)
-                else {"start"}
+                set() if isinstance(model, mk.StepModels | Model | mk.POMDP) else {"start"}
             )
             model = model.replace(start=typed_label(model.states, start))
         return model
@@ -188,13 +197,13 @@ class Source:
         return self.as_mdp(self.load(needs_discount))
 
     def as_mdp(self, model: Any) -> Any:
-        """Return a loaded model if it is an MDP, stored or computed, and else raise."""
+        """Return a loaded model if it is an MDP, stored or not, and else raise."""
         if isinstance(model, mk.StepModels):
             raise ModelError(
                 f"{self.name} has a model for each step, which this cannot use. solve, evaluate "
                 "and frontier plan over its steps. Or pass over the column with --ignore."
             )
-        if not isinstance(model, MDP | mk.ComputedMDP):
+        if not isinstance(model, Model):
             plans = "`mdpkit solve` without other objectives, or " * isinstance(model, mk.POMDP)
             raise ModelError(
                 f"This command needs an MDP with known transitions, and {self.name} is a "
@@ -290,4 +299,5 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option(f"--{name.replace('_', '-')}", **settings)(decorated)  # type: ignore[arg-type]
     # Click lists parameters last first: MODEL, the command's own, then the shared ones.
     decorated.__click_params__ += own
+    decorated.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{_SCRIPTS}"
     return click.argument("model")(decorated)

@@ -16,6 +16,7 @@ from mdpkit.plot.saving import save
 from mdpkit.plot.studies import curves, heatmap
 from mdpkit.plot.traces import trace
 from mdpkit.plot.trajectories import trajectory
+from mdpkit.plot.variables import distribution
 
 __all__ = [
     "Animation",
@@ -24,6 +25,7 @@ __all__ = [
     "bounds",
     "convergence",
     "curves",
+    "distribution",
     "frontier",
     "heatmap",
     "means",

@@ -16,6 +16,7 @@ from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.models.unstored import Model
 from mdpkit.planning import (
     AverageEvaluation,
     Evaluation,
@@ -65,7 +66,16 @@ def _of_pairs(mdp: MDP, weights: Any, name: str) -> Choices:
     return Choices(mdp.action_labels, states, actions, weights / largest[states], name)
 
 
+def _of_choices(policy: Policy, name: str, shown: Any = True) -> Choices:
+    """Return one action a state, which needs nothing for each pair."""
+    mdp, states = policy.mdp, np.flatnonzero((policy.choices >= 0) & shown)
+    actions = mdp.pair_actions[policy.choices[states]].astype(np.int64)
+    return Choices(mdp.action_labels, states, actions, np.ones(len(states)), name)
+
+
 def _of_policy(policy: Policy) -> Choices:
+    if not isinstance(policy.mdp, MDP):
+        return _of_choices(policy, "action")
     return _of_pairs(policy.mdp, policy.weights, "action")
 
 
@@ -94,7 +104,9 @@ def _of_numbers(given: Any, mdp: MDP) -> Content:
 
 def _of_planned(result: Evaluation) -> Content:
     mdp = result.mdp
-    if isinstance(result, Solution):
+    if isinstance(result, Solution) and not isinstance(mdp, MDP):
+        choices = _of_choices(result.policy, "best action", mdp.sign * result.values > -np.inf)
+    elif isinstance(result, Solution):
         doomed = (mdp.sign * result.values == -np.inf)[mdp.rows.pair_states()]
         shown = result.optimal_pairs if doomed.all() else result.optimal_pairs & ~doomed
         choices = _of_pairs(mdp, shown, "best action")
@@ -155,7 +167,7 @@ def content_of(thing: Any, model: MDP | None = None, policy: Any = None) -> Cont
         content = of_model(thing.mdp, thing.values, name, choices)
     elif isinstance(thing, Estimates):
         content, model = _of_learned(thing), thing.mdp
-    elif isinstance(thing, MDP):
+    elif isinstance(thing, Model):
         raise ModelError("A model has no values yet. Plot mk.solve(model), or use mk.plot.model.")
     elif model is None:
         raise ModelError(

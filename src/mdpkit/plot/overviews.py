@@ -13,7 +13,9 @@ from mdpkit.learning.runs.run import Run
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.product_labels import ProductLabels
 from mdpkit.planning import (
+    Distribution,
     Frontier,
     History,
     HorizonEvaluation,
@@ -31,6 +33,7 @@ from mdpkit.plot import (
     studies,
     style,
     surfaces,
+    variables,
 )
 from mdpkit.plot.content import content_of
 from mdpkit.plot.frontiers import frontier
@@ -63,7 +66,9 @@ def state_panels(result: Any, **look: Any) -> list[Panel]:
     if content.values is None:
         return [actions]
     panels = [Panel(partial(results.values, result, **look), size)]
-    if shape.kind == "grid":
+    if shape.kind == "variables" and (names := variables.action_names(content)):
+        panels += [Panel(partial(results.policy, result, action=name), size) for name in names[:3]]
+    elif shape.kind == "grid":
         if hasattr(result, "trajectory"):
             panels.append(Panel(partial(trajectory, result), (size[0] - 0.7, size[1])))
     elif shape.kind != "list" or len(content.states) > lists.ROWS:
@@ -100,6 +105,9 @@ def _rows_of(thing: Any) -> Rows:
     if isinstance(thing, MDP | POMDP):
         mdp = thing.mdp if isinstance(thing, POMDP) else thing
         return [[Panel(partial(diagrams.model, mdp), diagrams.shape_of_model(mdp).size)]]
+    if isinstance(thing, Distribution) and isinstance(states := thing.mdp.states, ProductLabels):
+        marginals = (partial(variables.distribution, thing, x=x) for x in [*states.variables][:4])
+        return wrapped([Panel(draw, _CHART) for draw in marginals])
     if isinstance(thing, BeliefPolicy):
         charts: list[Any] = [beliefs.belief_values]
         charts += [beliefs.bounds] * isinstance(thing, POMDPPlan)

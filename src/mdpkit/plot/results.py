@@ -1,5 +1,6 @@
 """Values and policies, drawn in the way that suits the model's states."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,21 +8,28 @@ from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
-from mdpkit.plot import boards, grids, lines, lists, planes, style, surfaces
+from mdpkit.models.product_labels import ProductLabels
+from mdpkit.plot import boards, grids, lines, lists, planes, style, surfaces, variables
 from mdpkit.plot.arrangement import Places, Position, places_of
 from mdpkit.plot.content import Content, content_of
 
 
 class Shape(NamedTuple):
-    """How states are arranged ("grid", "line", "plane" or "list"), and a size for a figure."""
+    """How states are arranged ("grid", "line", "plane", "list" or "variables"), and a size."""
 
     kind: str
     size: style.Size
     places: Any = None
 
 
-def shape_of(content: Content, position: Position | None = None) -> Shape:
-    """Choose the picture for some states."""
+def shape_of(content: Content, position: Position | None = None, *named: Any) -> Shape:
+    """Choose the picture for some states. `named` are the further arguments of `View.of`."""
+    is_named = any(argument is not None for argument in named)
+    if is_named and position is not None:
+        raise ModelError("Give either position or the names of variables, not both.")
+    if is_named or (position is None and isinstance(content.states, ProductLabels)):
+        view = variables.View.of(content.states, *named)
+        return Shape("variables", view.size, view)
     if content.layout is not None and position is None:
         return Shape("grid", boards.figure_size(content.layout))
     places: Places | None = places_of(content, position)
@@ -46,6 +54,11 @@ def values(
     title: str | None = None,
     position: Position | None = None,
     ranges: Any = None,
+    x: str | None = None,
+    y: str | None = None,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    weights: Any = None,
     model: MDP | None = None,
     policy: Any = None,
 ) -> Axes:
@@ -81,6 +94,13 @@ def values(
         For a run over continuous observations, an entry for each dimension: (low, high), None for
         all of it, or a number that fixes it. By default the first two vary, and any others are
         fixed in the middle.
+    x, y, by : str, optional
+        For a factored model: the variable that runs across, and one that runs up a plane or from
+        curve to curve. By default they are the first two.
+    at : dict, optional
+        Values at which to fix other variables. The rest are averaged.
+    weights : Distribution, optional
+        The weights for that average, such as a `long_run_distribution`; by default equal.
     model : MDP, optional
         The model that an array belongs to.
     policy : Policy, mapping or sequence, optional
@@ -108,13 +128,16 @@ def values(
         raise ModelError("A policy has no values. Plot mk.evaluate(model, policy) instead.")
     if not actions:
         content = replace(content, choices=None)
-    shape = shape_of(content, position)
+    shape = shape_of(content, position, x, y, by, at, weights)
     ax = style.axes(ax, shape.size)
     look: dict[str, Any] = {"limits": limits, "numbers": numbers, "decimals": decimals}
     look |= {"cmap": cmap, "colorbar": colorbar}
     match shape.kind:
         case "grid":
             grids.draw(ax, content, key=key, **look)
+        case "variables":
+            table = shape.places.averaged(content.values)
+            variables.draw_numbers(ax, shape.places, table, content.name, key=key, **look)
         case "plane":
             planes.draw_values(ax, content, shape.places, **look)
         case "line":
@@ -133,6 +156,12 @@ def policy(
     title: str | None = None,
     position: Position | None = None,
     ranges: Any = None,
+    x: str | None = None,
+    y: str | None = None,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    weights: Any = None,
+    action: str | None = None,
 ) -> Axes:
     """Draw every optimal action of a solution, or the actions of a policy.
 
@@ -142,8 +171,10 @@ def policy(
     Parameters
     ----------
     result : solution, evaluation, run, snapshot or Policy
-    ax, key, title, position, ranges
+    ax, key, title, position, ranges, x, y, by, at, weights
         See `values`.
+    action : str, optional
+        The action variable of a factored model to draw; by default the first.
 
     Returns
     -------
@@ -162,11 +193,15 @@ def policy(
         style.describe(ax, title)
         return ax
     content = content_of(result)
-    shape = shape_of(content, position)
+    if action is not None and action not in (names := variables.action_names(content)):
+        raise ModelError(f"There is no action variable {action!r}, only {names}.")
+    shape = shape_of(content, position, x, y, by, at, weights)
     ax = style.axes(ax, shape.size)
     match shape.kind:
         case "grid":
             grids.draw(ax, replace(content, values=None), key=key)
+        case "variables":
+            variables.draw_actions(ax, shape.places, content, action, key)
         case "plane":
             planes.draw_actions(ax, content, shape.places)
         case "line":

@@ -1,0 +1,59 @@
+"""A model in a Python file, named as ``model.py:savings``. Only the command line runs one."""
+
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import mdpkit as mk
+from mdpkit.errors import ModelError
+from mdpkit.models.unstored import Model
+
+_NAMED = re.compile(r"(.+\.py)(?::(\w*))?", re.IGNORECASE)
+
+
+def is_script(name: str) -> bool:
+    """Whether a MODEL argument names a Python file."""
+    return _NAMED.fullmatch(name) is not None
+
+
+def _chosen(path: str, name: str | None, names: Mapping[str, Any]) -> Any:
+    models = [x for x, thing in names.items() if isinstance(thing, Model | mk.POMDP | mk.Simulator)]
+    if name in names or (not name and len(models) == 1):
+        return names[name or models[0]]
+    raise ModelError(
+        (f"{path} defines no {name}. " if name else "")
+        + "Name a model in it, or a function that returns one, as in "
+        + f"{path}:{[*models, 'NAME'][0]}."
+        + f" Its models are {', '.join(models)}." * (len(models) > 1)
+    )
+
+
+def model_in(argument: str, settings: Mapping[str, Any]) -> Any:
+    """Run a file, and return the model that is named in it; or call that, with some settings."""
+    path, name = _NAMED.fullmatch(argument).groups()  # type: ignore[union-attr]
+    if not Path(path).is_file():
+        raise ModelError(f"There is no file {path}.")
+    # As under `python model.py`, it can import its neighbours, now and when its functions run.
+    sys.path.insert(0, str(Path(path).resolve().parent))
+    try:
+        with redirect_stdout(sys.stderr):
+            model = _chosen(path, name, runpy.run_path(path, run_name=Path(path).stem))
+            if settings and not callable(model):
+                raise ModelError(
+                    f"--set needs a function that returns the model, and {argument} is none."
+                )
+            model = model(**settings) if callable(model) else model
+    except (Exception, SystemExit) as error:
+        lines = [x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == path]
+        if isinstance(error, ModelError) and not lines:
+            raise
+        cause = error if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+        raise ModelError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
+    if not isinstance(model, Model | mk.POMDP | mk.Simulator):
+        raise ModelError(f"{argument} gives a {type(model).__name__}, not a model.")
+    return model
