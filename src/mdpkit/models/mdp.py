@@ -15,6 +15,7 @@ from mdpkit.models.building import from_arrays, from_frame, from_function, from_
 from mdpkit.models.building.alignment import same_rows
 from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
 from mdpkit.models.building.from_outcomes import FIELDS, Place
+from mdpkit.models.building.intervals import Intervals
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Floats, Rows
@@ -48,6 +49,8 @@ class MDP:
         The probabilities are rates in continuous time; see `from_rates`.
     reward_rate, cost_rate, measure_rates
         What is paid, or counted, per unit of time until the next decision.
+    low, high : array
+        Limits on each probability, for `solve_robust`. A table has them as columns.
 
     A measure, a duration or an amount per unit of time is a number, an array that is shaped like
     the rewards, or a function of the state, the action and perhaps the next state.
@@ -71,6 +74,8 @@ class MDP:
         What each outcome counts of each measure.
     timing : Timing or None
         How long each outcome takes. The rewards in `rows` are then a step's undiscounted totals.
+    intervals : Intervals or None
+        The least and the greatest probability of each outcome.
     layout : Layout or None
         The geometry, if the states are cells of a grid.
     time_limit : int or None
@@ -98,6 +103,7 @@ class MDP:
     unused_columns: tuple[str, ...] = ()
     measures: Mapping[str, Amounts] = field(default_factory=dict)
     timing: Timing | None = None
+    intervals: Intervals | None = None
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False
@@ -325,6 +331,12 @@ class MDP:
         return -1.0 if self.minimize else 1.0
 
     @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What a result's bound rests on, for its notes."""
+        note = "This is for one model within the intervals. solve_robust (--robust) covers all."
+        return (note,) if self.intervals else ()
+
+    @property
     def is_terminal(self) -> NDArray[np.bool_]:
         """For each state, whether it has no actions."""
         return self.rows.first_pair[1:] == self.rows.first_pair[:-1]
@@ -394,7 +406,7 @@ class MDP:
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these transitions but has another ``discount`` or ``start``.
 
-        ``measures=None`` leaves the measures out.
+        ``measures=None`` leaves the measures out, and ``intervals=None`` the intervals.
 
         Examples
         --------
@@ -411,7 +423,8 @@ class MDP:
                     "replace can only leave measures out. Give them to the constructor."
                 )
             changes["measures"] = {}
-        if unknown := [name for name in changes if name not in allowed]:
+        dropped = ("intervals",) if changes.get("intervals") is None else ()
+        if unknown := [name for name in changes if name not in allowed + dropped]:
             raise ModelError(f"Cannot replace {name_some(unknown)}, only {name_some(allowed)}.")
         if "discount" in changes:
             changes["discount"] = checked_discount(changes["discount"])
@@ -432,7 +445,7 @@ class MDP:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickling makes arrays writable, which Numba would compile for as another type.
         amounts = [array for measure in state["measures"].values() for array in measure]
-        for value in [*state.values(), *state["rows"], *amounts]:
+        for value in [*state.values(), *state["rows"], *amounts, *(state.get("intervals") or ())]:
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
         vars(self).update(state)
@@ -446,6 +459,7 @@ class MDP:
             f"{len(self.pair_actions):,} state-action pairs and {self.rows.n_transitions:,} "
             f"transitions, discount {self.discount}"
             + (" per unit of time" if self.timing else "")
+            + (", with intervals" if self.intervals else "")
             + (", minimising costs" if self.minimize else "")
             + (f", measuring {name_some(list(self.measures))}" if self.measures else "")
         )

@@ -39,6 +39,7 @@ def reordered(mdp: MDP, states: Sequence[Hashable]) -> MDP:
         outcome_rewards=taken(mdp.outcome_rewards, outcomes),
         measures={name: amounts.taking(outcomes) for name, amounts in mdp.measures.items()},
         timing=mdp.timing and mdp.timing.taking(outcomes),
+        intervals=mdp.intervals and mdp.intervals.taking(outcomes),
         final_values=taken(mdp.final_values, order),
         start=taken(mdp.start, order),
         layout=mdp.layout and _renumbered(mdp.layout, places),

@@ -87,8 +87,13 @@ def refuse_timing(model: Any, what: str, way_out: str = "") -> None:
 
 
 def refuse_time_and_measures(model: Any, what: str, way_out: str = "") -> None:
-    """Raise if a model has durations, rates or measures, which `what` has no room for."""
+    """Raise if a model has durations, rates, intervals or measures, which `what` cannot hold."""
     refuse_timing(model, what, way_out)
+    if getattr(model, "intervals", None):
+        raise ModelError(
+            f"{what} cannot hold this model's intervals. Leave them out with "
+            f"mdp.replace(intervals=None). {way_out}".rstrip()
+        )
     if names := list(getattr(model, "measures", ())):
         raise ModelError(
             f"{what} cannot hold this model's measure {names[0]!r}. Leave the measures out with "

@@ -17,12 +17,13 @@ from mdpkit.formats.npz.container import (
 from mdpkit.formats.streams import check_options
 from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble
+from mdpkit.models.building.intervals import HIGH, LOW
 from mdpkit.models.building.quantities import DURATION, REWARD_RATE
 from mdpkit.models.layout import Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, Rows, frozen, make_rows
 
-#: Version 2 adds durations and measures. A model without them is still written as version 1.
+#: Version 2 adds durations, measures and intervals. A model without them is written as version 1.
 VERSION = 2
 
 #: The members that hold the arrays of `Rows`, in order, with their types.
@@ -69,8 +70,8 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
             "marks": [[int(state), text] for state, text in layout.marks.items()],
         }
         arrays |= {"cells": np.asarray(layout.cells, np.int64), "hazards": layout.hazards}
-    if mdp.timing or mdp.measures:
-        columns: dict[Any, Any] = {}
+    if mdp.timing or mdp.measures or mdp.intervals:
+        columns: dict[Any, Any] = dict(zip((LOW, HIGH), mdp.intervals or (), strict=False))
         for name, (lumps, rates) in mdp.measures.items():
             columns |= {("measures", name): lumps, ("measure_rates", name): rates}
         if timing := mdp.timing:
@@ -89,7 +90,7 @@ def _with_quantities(draft: Draft, archive: Archive, options: Mapping[str, Any])
     for k, (keyword, name) in enumerate(archive.header.get("quantities", ())):
         columns[keyword, name] = column = archive.array(f"quantity_{k}", np.float64, 1)
         is_named = keyword in ("measures", "measure_rates") and isinstance(name, str) and name
-        _require(is_named or (keyword, name) in (DURATION, REWARD_RATE), "measures")
+        _require(is_named or (keyword, name) in (DURATION, REWARD_RATE, LOW, HIGH), "measures")
         _require(len(column) == len(draft.rows.successors), "durations or measures")
     if DURATION in columns:
         for keyword in ("durations", "rates"):

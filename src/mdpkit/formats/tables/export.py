@@ -84,6 +84,8 @@ def _numbers(mdp: MDP) -> dict[str, Floats]:
             columns = {"rate": columns.pop("probability") / timing.durations, **columns}
     elif timing:
         columns["duration"] = timing.durations
+    if mdp.intervals:
+        columns |= mdp.intervals._asdict()
     if rates is not None:
         columns[f"{gain}_rate"] = rates
     for name, (lumps, rates) in mdp.measures.items():

@@ -12,6 +12,13 @@ from mdpkit.errors import ModelError
 from mdpkit.models.building import quantities
 from mdpkit.models.building.alignment import by_label, terminal_states
 from mdpkit.models.building.dead_ends import dead_ends, forbidden_pairs, staying_put
+from mdpkit.models.building.intervals import (
+    HIGH,
+    LOW,
+    Intervals,
+    intervals_around,
+    probabilities_within,
+)
 from mdpkit.models.building.quantities import DURATION, KEYWORDS, Key, by_pair, describe
 from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
 from mdpkit.models.labels import Labels, name_some
@@ -55,6 +62,8 @@ class Options(TypedDict, total=False):
     cost_rate: Any
     measures: Any
     measure_rates: Any
+    low: Any
+    high: Any
 
 
 class Parts(NamedTuple):
@@ -73,6 +82,7 @@ class Parts(NamedTuple):
     unused_columns: tuple[str, ...] = ()
     measures: Mapping[str, Amounts] = {}
     timing: Timing | None = None
+    intervals: Intervals | None = None
 
 
 #: Given an array that is shaped like a constructor's rewards, its name, and the draft's rows,
@@ -145,7 +155,10 @@ class Draft:
             rows=rows,
             outcome_rewards=None if paid is None else np.insert(paid, places, 0),
             origins=None if draft.origins is None else np.insert(draft.origins, places, 0),
-            columns={k: np.insert(x, places, k == DURATION) for k, x in draft.columns.items()},
+            columns={
+                k: np.insert(x, places, k in (DURATION, LOW, HIGH))
+                for k, x in draft.columns.items()
+            },
         ), dead
 
     def without_zeros(self) -> "Draft":
@@ -321,7 +334,7 @@ def _counted(
         if exponential and key[0] == "measures":
             columns[key] = np.where(draft.columns[IDLE], 0, columns[key])
     lumps = np.repeat(rows.rewards, np.diff(rows.first_outcome)) if lumps is None else lumps
-    columns = {key: columns[key] for key in {**given, **columns} if key != IDLE}
+    columns = {key: columns[key] for key in {**given, **columns} if key not in (IDLE, LOW, HIGH)}
     return quantities.checked_quantities(rows, draft.names(), columns, lumps, exponential)
 
 
@@ -347,6 +360,10 @@ def assemble(draft: Draft, options: Options) -> Parts:
         has_rates = flag("rates", options.get("rates") or False)
         worst = np.inf if minimize else -np.inf
         draft = _from_rates(draft, given, worst) if has_rates else _with_arrays(draft, given)
+    if LOW in draft.columns or HIGH in draft.columns:
+        slack = options.get("slack", 0.0)
+        chances = probabilities_within(draft.rows, draft.names(), draft.columns, slack)
+        draft = replace(draft, rows=draft.rows._replace(probabilities=chances))
     clean, consecutive, norm = inspect(draft.rows, n_states)
     clean, dead = clean and _pays_finitely(draft), None
     if not clean:
@@ -401,4 +418,5 @@ def assemble(draft: Draft, options: Options) -> Parts:
         (),
         measures,
         timing,
+        intervals_around(rows.probabilities, draft.columns),
     )

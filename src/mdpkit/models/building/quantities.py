@@ -16,7 +16,10 @@ from mdpkit.models.rows import Floats, Rows, frozen, make_rows
 from mdpkit.models.timing import Amounts, Timing
 
 #: The keywords that give such quantities.
-KEYWORDS = ("durations", "reward_rate", "cost_rate", "rates", "measures", "measure_rates")
+KEYWORDS = (
+    *("durations", "reward_rate", "cost_rate", "rates", "measures", "measure_rates"),
+    *("low", "high"),
+)
 
 #: A quantity's keyword, and a measure's name.
 Key = tuple[str, str]
@@ -36,6 +39,7 @@ def describe(key: Key) -> str:
     """Return what a quantity is called in messages."""
     keyword, name = key
     words = {"durations": "duration", "measures": "measure", "measure_rates": "rate of the measure"}
+    words |= {"low": "low limit", "high": "high limit"}
     return words.get(keyword, "reward or cost rate") + f" {name!r}" * bool(name)
 
 
@@ -46,6 +50,11 @@ def given_quantities(options: Mapping[str, Any]) -> dict[Key, Any]:
         if options.get("rates"):
             raise ModelError("Rates say how long each step takes, so leave the durations out.")
         found[DURATION] = durations
+    for keyword in "low", "high":
+        if (limits := options.get(keyword)) is not None:
+            if options.get("rates") or callable(limits):
+                raise ModelError(f"{keyword}= limits probabilities, as a number or an array.")
+            found[keyword, ""] = limits
     for keyword in "reward_rate", "cost_rate":
         if options.get(keyword) is not None:
             if REWARD_RATE in found:

@@ -28,6 +28,8 @@ SYNONYMS = {
     "reward rate": "rewardrates",
     "cost rate": "costrates",
     "step": "timestep",
+    "low": "lower lowerbound pmin plow minprobability probabilitylow",
+    "high": "upper upperbound pmax phigh maxprobability probabilityhigh",
 }
 #: The role of a measure's column is this and then its name.
 MEASURE = "measure "
@@ -37,6 +39,7 @@ _STAND_INS = {
     "reward rate": "reward",
     "cost rate": "reward",
     "rate": "probability",
+    "low": "probability",
 }
 #: Roles that do not go together.
 _RIVALS = [
@@ -172,6 +175,8 @@ class Shape:
         for role in set(self.roles) - settled:
             best = min((rank for other, rank, _ in usual if other == role), default=0)
             found[role] = [i for other, rank, i in usual if (other, rank) == (role, best)]
+        if not (found.get("low") and found.get("high")) and not self.named.keys() & {"low", "high"}:
+            found |= {"low": [], "high": []}  # Only both make an interval.
         return {role: found[role] for role in self.roles if found.get(role)}
 
     def missing(self, found: Mapping[str, Any]) -> list[str]:
@@ -246,7 +251,7 @@ def ignoring(heading: Any) -> str:
 
 TRANSITIONS = Shape(
     ("state", "action", "next state", "probability", "reward"),
-    ("cost", "terminal", "rate", "duration", "reward rate", "cost rate", "step"),
+    ("cost", "terminal", "rate", "duration", "reward rate", "cost rate", "step", "low", "high"),
     "Expected the long shape: a row per outcome, with the columns state, action, next state, "
     "probability and reward (or cost). A wide table, with a column per next state, must be "
     "unpivoted first.",

@@ -20,7 +20,7 @@ def check_one_table(table: Table, shape: Shape) -> None:
         for heading in table.unused
         if not (is_notes(heading) or shape.ignores(heading) or bare_key(heading) in _DRAWS)
     ]
-    if not keys or bare_key(table.headings["probability"]) in _COUNTS:
+    if not keys or bare_key(table.headings.get("probability", "count")) in _COUNTS:
         return
     pairs = table.codes["state"].astype(np.int64) * len(table.actions) + table.codes["action"]
     pairs = np.unique(pairs, return_inverse=True)[1]

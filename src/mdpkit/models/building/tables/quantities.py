@@ -15,13 +15,14 @@ from mdpkit.models.rows import Floats, Ints
 
 #: The keyword that each column stands for.
 _KEYWORDS = {"duration": "durations", "reward rate": "reward_rate", "cost rate": "cost_rate"}
+_LIMITS = {"low": "low", "high": "high"}
 
 
 def shape_for(options: dict[str, Any]) -> Shape:
     """Return the columns of a model's table, and take the options that name them out."""
     shape = TRANSITIONS.naming(options.pop("columns", None), options.pop("ignore", None))
     named: dict[str, Any] = {}
-    for role, keyword in _KEYWORDS.items():
+    for role, keyword in (_KEYWORDS | _LIMITS).items():
         if isinstance(given := options.get(keyword), str):
             named[role] = options.pop(keyword)
         elif given is not None and not (isinstance(given, Real) or callable(given)):
@@ -47,21 +48,21 @@ def shape_for(options: dict[str, Any]) -> Shape:
 def options_with_columns(table: Table, options: Any, rows: Any = ...) -> Any:
     """Return the options, with the table's own quantities for some rows."""
     found, numbers = dict(options), table.numbers
-    for role, keyword in _KEYWORDS.items():
+    for role, keyword in (_KEYWORDS | _LIMITS).items():
         if role in numbers:
             if options.get(keyword) is not None:
                 raise ModelError(
                     f"{table.name} has the column {table.headings[role]!r}, and {keyword}= is "
                     f"given too. Leave that out, or pass {ignoring(table.headings[role])}."
                 )
-            found[keyword] = numbers[role][rows]
+            found[keyword] = (table.fractions(role) if role in _LIMITS else numbers[role])[rows]
     for keyword, kind in ("measures", MEASURE), ("measure_rates", f"{MEASURE}rate "):
         if keyword in options:
             found[keyword] = {
                 name: numbers[f"{kind}{name!r}"][rows] if source is None else source
                 for name, source in options[keyword].items()
             }
-    if options.get("rates") and "rate" not in numbers:
+    if options.get("rates") and "probability" in numbers:
         raise ModelError(
             f"{table.name} has the column {table.headings['probability']!r}, and no rate column. "
             f'If those are rates, pass columns={{"rate": {table.headings["probability"]!r}}}.'

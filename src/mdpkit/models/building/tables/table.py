@@ -95,8 +95,14 @@ class Table:
         """Return the probability column as fractions, also if its heading says per cent."""
         if "rate" in self.numbers:
             return self.numbers["rate"]
-        given = self.numbers["probability"]
-        in_percent = "%" in str(self.headings["probability"]) and (given > 1).any()
+        if "probability" not in self.numbers:
+            return np.full(len(self.codes["state"]), np.nan)  # Intervals stand in for them.
+        return self.fractions("probability")
+
+    def fractions(self, role: str) -> Floats:
+        """Return a column of chances, divided by 100 if its heading says per cent."""
+        given = self.numbers[role]
+        in_percent = "%" in str(self.headings[role]) and (given > 1).any()
         return given / 100 if in_percent else given
 
     def tidied(self, tidy: Tidy) -> "Table":
