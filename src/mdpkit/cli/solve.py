@@ -139,10 +139,10 @@ def command(
         return save_plot(result, plot)
     model = measuring(source, limits).load(needs_discount=not average)
     average, horizon = as_asked(model, average, horizon)
-    if isinstance(model, mk.POMDP) and not (average or horizon or checkpoint or limits):
+    if isinstance(model, mk.POMDP) and not (average or checkpoint or limits):
         from mdpkit.cli import solve_pomdp
 
-        return save_plot(solve_pomdp.run(model, tol, time_limit, as_json, output), plot)
+        return save_plot(solve_pomdp.run(model, horizon, tol, time_limit, as_json, output), plot)
     if isinstance(model, mk.StepModels) and not (average or checkpoint):
         mdp, horizon = model, horizon or len(model)
     else:

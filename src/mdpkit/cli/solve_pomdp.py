@@ -10,10 +10,15 @@ from mdpkit.pomdp.solve import solve_pomdp
 
 
 def run(
-    pomdp: POMDP, tol: float | None, time_limit: float | None, as_json: bool, output: str | None
+    pomdp: POMDP,
+    horizon: int | None,
+    tol: float | None,
+    time_limit: float | None,
+    as_json: bool,
+    output: str | None,
 ) -> Any:
     """Solve to a gap of `tol`, print the bounds and the first action, and return the plan."""
-    given = {"gap": tol, "time_limit": time_limit}
+    given: dict[str, Any] = {"horizon": horizon, "gap": tol, "time_limit": time_limit}
     plan = solve_pomdp(pomdp, **{name: x for name, x in given.items() if x is not None})
     if as_json:
         show_json(plan.to_dict())

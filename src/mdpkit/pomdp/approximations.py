@@ -13,7 +13,7 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats, Ints, frozen
 from mdpkit.models.settings import real
 from mdpkit.planning.solve import evaluate, solve
-from mdpkit.pomdp.dynamics import check_solvable, dynamics_of
+from mdpkit.pomdp.dynamics import check_solvable, dynamics_of, penalised
 from mdpkit.pomdp.first_bounds import informed_vectors
 from mdpkit.pomdp.policy import BeliefPolicy
 
@@ -23,6 +23,7 @@ def _policy(pomdp: POMDP, live_vectors: Floats) -> BeliefPolicy:
     vectors[:, ~pomdp.mdp.is_terminal] = live_vectors
     # This allows for the rounding of α·b.
     vectors += np.abs(vectors) * (len(pomdp.states) + 4) * 2.0**-51
+    vectors[(pomdp.pair_table < 0).T & ~pomdp.mdp.is_terminal] = -np.inf
     return BeliefPolicy(pomdp, frozen(vectors, float), (), 0.0)
 
 
@@ -43,7 +44,9 @@ def guess_informed(pomdp: POMDP, states: Ints, seconds: float) -> Floats:
 def guess_blind(pomdp: POMDP, states: Ints, seconds: float) -> Floats:
     """Return the value of repeating each action for ever, with costs negated."""
     mdp, share = pomdp.mdp, seconds / len(pomdp.actions)
-    policies = (Policy.from_choices(mdp, pairs) for pairs in pomdp.pair_table.T)
+    table, first = pomdp.pair_table.T, mdp.rows.first_pair[:-1]
+    table = np.where((table < 0) & ~mdp.is_terminal, first, table)
+    policies = (Policy.from_choices(mdp, pairs) for pairs in table)
     results = (_best_effort(evaluate, mdp, policy, seconds=share) for policy in policies)
     return mdp.sign * np.array([result.values[states] for result in results])
 
@@ -92,5 +95,6 @@ def fast_informed_bound(pomdp: POMDP, *, tol: float = 1e-9) -> BeliefPolicy:
     """
     check_solvable(pomdp)
     states = np.flatnonzero(~pomdp.mdp.is_terminal)
-    model, guess = dynamics_of(pomdp, states), partial(guess_informed, pomdp, states)
+    model = penalised(dynamics_of(pomdp, states), None)
+    guess = partial(guess_informed, pomdp, states)
     return _policy(pomdp, informed_vectors(model, real("tol", tol, 0), math.inf, guess))

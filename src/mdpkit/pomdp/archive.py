@@ -9,18 +9,25 @@ from mdpkit.formats.npz.container import Archive
 from mdpkit.formats.streams import check_options
 from mdpkit.models.rows import frozen, offsets
 from mdpkit.pomdp.plan import LIMITS, POMDPPlan
-from mdpkit.pomdp.policy import Block
+from mdpkit.pomdp.policy import BeliefPolicy, Block
 
-VERSION = 1
+#: Version 2 adds a horizon, and states that lack actions. Other plans are still written as 1.
+VERSION = 2
 
 
 def pack(plan: POMDPPlan) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the header and the arrays. The blocks' arrays are laid end to end."""
     header, arrays = pomdp_archive.pack(plan.pomdp)
-    states, vectors, actions = zip(*plan.blocks, strict=True)
-    return header | {"floor": plan.floor, "limit": plan.limit}, arrays | {
+    policies, lacks = (plan, *plan.later), plan.pomdp.lacks_actions
+    states, vectors, actions = zip(*(x for own in policies for x in own.blocks), strict=True)
+    if plan.horizon or lacks:
+        header["version"] = 2
+    if plan.horizon:
+        counts = np.array([len(own.blocks) for own in policies], np.int64)
+        arrays |= {"step_blocks": counts, "horizon_values": plan.final_values}
+    return header | {"floor": None if lacks else plan.floor, "limit": plan.limit}, arrays | {
         "history": plan.history,
-        "by_action": plan.by_action,
+        "by_action": np.vstack([own.by_action for own in policies]),
         "block_shapes": np.array([matrix.shape for matrix in vectors], np.int64),
         "block_states": np.concatenate(states),
         "block_vectors": np.concatenate([matrix.ravel() for matrix in vectors]),
@@ -51,10 +58,22 @@ def unpack(archive: Archive, **options: Any) -> POMDPPlan:
             strict=True,
         )
     )
+    ends, final = [0, len(blocks)], None
+    if "step_blocks" in archive:
+        ends = offsets(archive.array("step_blocks", np.int64, 1)).tolist()
+        final = frozen(archive.array("horizon_values", np.float64, 1), float)
+        if final.shape != (len(pomdp.states),) or not np.isfinite(final).all():
+            raise ValueError("the final values do not fit the model")
     _, lower, upper = history[-1].tolist()
-    floor, limit = float(header["floor"]), header["limit"]
-    fits = by_action.shape == pomdp.pair_table.T.shape and limit in (None, *LIMITS)
-    if not (fits and lower <= upper and np.isfinite([floor, lower, upper, by_action.sum()]).all()):
+    floor, limit = -np.inf if pomdp.lacks_actions else float(header["floor"]), header["limit"]
+    n_steps, finite = len(ends) - 1, [lower, upper, by_action.max(initial=0)]
+    finite += [] if pomdp.lacks_actions else [floor, by_action.sum()]
+    fits = by_action.shape == (n_steps * len(pomdp.actions), len(pomdp.states))
+    fits &= limit in (None, *LIMITS) and ends == sorted(ends) and ends[-1] == len(blocks)
+    if not (fits and lower <= upper and np.isfinite(finite).all()):
         raise ValueError("the bounds or the vectors do not fit the model")
-    policy = pomdp, frozen(by_action, float), blocks, floor
-    return POMDPPlan(*policy, lower, upper, limit, frozen(history, float))
+    policies = [
+        BeliefPolicy(pomdp, frozen(full, float), blocks[ends[step] : ends[step + 1]], floor)
+        for step, full in enumerate(np.split(by_action, n_steps))
+    ]
+    return POMDPPlan.of(policies, limit, frozen(history, float), final)

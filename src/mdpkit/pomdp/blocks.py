@@ -70,13 +70,18 @@ def _merge_confusable(model: Dynamics, leaders: Ints, ring: Ints, work: Ints, fi
             leaders[state] = _leader(leaders, state)
 
 
-def find_blocks(model: Dynamics, starts: Flags) -> Ints:
-    """Return the number of each state's block. States that cannot be reached share one."""
-    n, support = len(starts), np.flatnonzero(starts)
-    if n <= SMALL or not support.size:
-        return np.zeros(n, np.int64)
+def confusable_sets(model: Dynamics, starts: Flags) -> Ints:
+    """Return a state of each state's block, or −1 if it cannot be reached."""
+    n, support = len(starts), np.flatnonzero(starts) if starts.any() else np.zeros(1, np.int64)
     leaders, ring = np.full(n, -1), np.arange(n)
     leaders[support], ring[support] = support[0], np.roll(support, 1)
     work = np.zeros((5, max(n, model.n_observations)), np.int64)
     _merge_confusable(model, leaders, ring, work, int(support[0]))
-    return np.unique(leaders, return_inverse=True)[1]
+    return leaders
+
+
+def find_blocks(model: Dynamics, starts: Flags) -> Ints:
+    """Return the number of each state's block. States that cannot be reached share one."""
+    if len(starts) <= SMALL or not starts.any():
+        return np.zeros(len(starts), np.int64)
+    return np.unique(confusable_sets(model, starts), return_inverse=True)[1]

@@ -1,5 +1,7 @@
 """A POMDP as the solver's kernels see it, and the allowance that they make for rounding."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +21,8 @@ class Dynamics(Struct):
 
     Row ``a * n + s`` of the moves is P(· | s, a). It sums to less than 1 where the process may end,
     and what ending is worth is part of the reward. Row ``a * n + t`` of the sights is O(· | a, t).
-    The true r(s, a) lies between ``low_rewards[a, s]`` and ``high_rewards[a, s]``.
+    The true r(s, a) lies between ``low_rewards[a, s]`` and ``high_rewards[a, s]``. Both are −inf,
+    with no moves, for an action that the state lacks; the kernels need such a model `penalised`.
 
     `rounding` bounds the relative error of any sum of products over states and observations that
     the kernels form, including the error in the stored probabilities.
@@ -49,24 +52,52 @@ def allowance(model: Dynamics, ceiling: float, total: float) -> float:
     return model.rounding * (abs(total) + 2 * ceiling)
 
 
-def check_solvable(pomdp: POMDP) -> None:
+def changed(model: Dynamics, **fields: Any) -> Dynamics:
+    """Return the dynamics with some other fields."""
+    return Dynamics(**{name: getattr(model, name) for name in Dynamics.__annotations__} | fields)
+
+
+def least_value(model: Dynamics, horizon: int | None) -> float:
+    """Return a value that every plan beats, if it takes only actions that its states have."""
+    worst = model.low_rewards.min(initial=0, where=model.low_rewards > -np.inf)
+    return float(worst * (horizon or 1 / (1 - model.discount)) * (1 + model.rounding))
+
+
+def penalised(model: Dynamics, horizon: int | None) -> Dynamics:
+    """Return the model in which an action that a state lacks ends it all, at a loss.
+
+    The loss is more than any other play can come to. Where all the possible states lack the same
+    actions, the optimal value is therefore unchanged. Elsewhere it can only rise.
+    """
+    if (has := model.low_rewards > -np.inf).all():
+        return model
+    loss = 2 * least_value(model, horizon) - np.abs(model.high_rewards[has]).max()
+    low, high = np.where(has, model.low_rewards, loss), np.where(has, model.high_rewards, loss)
+    return changed(model, low_rewards=low, high_rewards=high)
+
+
+def check_solvable(pomdp: POMDP, horizon: int | None = None) -> None:
     """Raise unless this is a POMDP whose values are finite."""
     if not isinstance(pomdp, POMDP):
         raise wrong_model(pomdp, "a POMDP")
-    if pomdp.discount == 1:
+    if pomdp.discount == 1 and horizon is None:
         raise ModelError(
-            "A POMDP needs a discount below 1: at 1 its value cannot be bounded in general. Pass "
-            "--discount 0.99, or use load(path, discount=0.99) or pomdp.replace(discount=0.99); "
-            "a discount of 1 − 1/N looks about N steps ahead."
+            "A POMDP needs a discount below 1, or a horizon: else its value cannot be bounded in "
+            "general. Pass --horizon N (horizon= of solve_pomdp). Or pass --discount 0.99, or use "
+            "load(path, discount=0.99) or pomdp.replace(discount=0.99)."
         )
 
 
-def ended_states(pomdp: POMDP) -> Flags:
-    """Mark the terminal states, and those that are never left and pay nothing."""
+def ended_states(pomdp: POMDP, final: Any = 0.0) -> Flags:
+    """Mark the terminal states, and those in which every action stays put and pays nothing.
+
+    `final` is what each state pays at a horizon.
+    """
     mdp, rows = pomdp.mdp, pomdp.mdp.rows
     sources = rows.pair_states()[rows.outcome_pairs()]
     eventful = (rows.successors != sources) | (_reward_sizes(pomdp) != 0)
     ended = np.bincount(sources[eventful], minlength=len(mdp.states)) == 0
+    ended &= mdp.is_terminal | ((final == 0) & (pomdp.pair_table >= 0).all(axis=1))
     return mdp.is_terminal if ended.all() else ended
 
 
@@ -86,10 +117,11 @@ def dynamics_of(pomdp: POMDP, states: Ints) -> Dynamics:
     n_actions = len(pomdp.actions)
     numbers = np.full(len(mdp.states), -1)
     numbers[states] = np.arange(len(states))
-    pairs = pomdp.pair_table[states].T.ravel()
+    pairs = pomdp.pair_table[states].T
+    lacks, pairs = (pairs < 0).ravel(), np.where(pairs < 0, rows.first_pair[states], pairs).ravel()
     starts, outcomes = gather(rows.first_outcome, pairs)
     successors, chances = rows.successors[outcomes], rows.probabilities[outcomes]
-    goes_on = numbers[successors] >= 0
+    goes_on = (numbers[successors] >= 0) & ~lacks.repeat(np.diff(starts))
     arrivals = (states * n_actions + np.arange(n_actions)[:, None]).ravel()
     first_sight, entries = gather(sensor.first_outcome, arrivals)
 
@@ -101,6 +133,7 @@ def dynamics_of(pomdp: POMDP, states: Ints) -> Dynamics:
         raise ModelError("The rewards are too large to add up. Scale them to below 1e200.")
     rewards = rows.rewards[pairs] + np.add.reduceat(chances * finals, starts[:-1])
     errors = 2 * rounding * np.add.reduceat(chances * (sizes + np.abs(finals)), starts[:-1])
+    rewards[lacks] = -np.inf
     return Dynamics(
         first_move=offsets(goes_on)[starts],
         targets=numbers[successors[goes_on]].astype(np.uint32),

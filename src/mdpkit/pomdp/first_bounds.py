@@ -1,7 +1,7 @@
 """The bounds that the search starts from, each with one vector per action."""
 
 from collections.abc import Callable
-from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,11 +16,11 @@ Guess = Callable[[float], Floats]
 
 
 @kernel
-def _blind_sweep(model: Dynamics, old: Floats, new: Floats) -> None:
-    """Q(a, s) ← r(s, a) + γ Σₜ P(t | s, a) Q(a, t)."""
+def _blind_sweep(model: Dynamics, old: Floats, new: Floats, start: int, stop: int) -> None:
+    """Q(a, s) ← r(s, a) + γ Σₜ P(t | s, a) Q(a, t), for s from `start` to `stop`."""
     n_actions, n = old.shape
     for action in range(n_actions):
-        for state in range(n):
+        for state in range(start, stop):
             row, future = action * n + state, 0.0
             for move in range(model.first_move[row], model.first_move[row + 1]):
                 future += model.chances[move] * old[action, model.targets[move]]
@@ -29,13 +29,20 @@ def _blind_sweep(model: Dynamics, old: Floats, new: Floats) -> None:
 
 @kernel
 def _informed_sweep(
-    model: Dynamics, by_state: Floats, best: Floats, new: Floats, sums: Floats, marks: Ints
+    model: Dynamics,
+    by_state: Floats,
+    best: Floats,
+    new: Floats,
+    sums: Floats,
+    marks: Ints,
+    start: int,
+    stop: int,
 ) -> None:
     """Q(a, s) ← r(s, a) + γ Σₒ max_a' Σₜ P(t | s, a) O(o | a, t) Q(a', t)."""
     n, n_actions = by_state.shape
     place, found = marks[0], marks[1]
     for action in range(n_actions):
-        for state in range(n):
+        for state in range(start, stop):
             row, future, count = action * n + state, 0.0, 0
             first, last = model.first_move[row], model.first_move[row + 1]
             if last == first + 1:
@@ -103,15 +110,44 @@ def _enclose(
 
 def blind_vectors(model: Dynamics, tolerance: float, seconds: float, guess: Guess) -> Floats:
     """Return, for each action, at most the value of repeating it for ever (Hauskrecht 1997)."""
-    return _enclose(model, partial(_blind_sweep, model), 1, tolerance, seconds, guess)[0]
+
+    def sweep(old: Floats, new: Floats) -> None:
+        _blind_sweep(model, old, new, 0, old.shape[1])
+
+    return _enclose(model, sweep, 1, tolerance, seconds, guess)[0]
+
+
+def _workspace(model: Dynamics) -> tuple[Floats, Ints]:
+    sums = np.zeros((model.n_observations, len(model.low_rewards)))
+    return sums, np.zeros((2, model.n_observations), np.int64)
 
 
 def informed_vectors(model: Dynamics, tolerance: float, seconds: float, guess: Guess) -> Floats:
     """Return at least the fast informed bound's Q(a, s) (Hauskrecht 2000)."""
-    sums = np.zeros((model.n_observations, len(model.low_rewards)))
-    marks = np.zeros((2, model.n_observations), np.int64)
+    work = _workspace(model)
 
     def sweep(old: Floats, new: Floats) -> None:
-        _informed_sweep(model, np.ascontiguousarray(old.T), old.max(axis=0), new, sums, marks)
+        by_state = np.ascontiguousarray(old.T)
+        _informed_sweep(model, by_state, old.max(axis=0), new, *work, 0, len(by_state))
 
     return _enclose(model, sweep, None, tolerance, seconds, guess)[1]
+
+
+def vectors_by_step(model: Dynamics, steps: Ints) -> tuple[Floats, Floats]:
+    """Return both kinds of vector by backward induction, where each state has one of `steps`."""
+    (blind, informed), work = np.zeros((2, *model.low_rewards.shape)), _workspace(model)
+    by_state, best, ceiling = np.zeros(blind.shape[::-1]), np.zeros(len(steps)), 0.0
+    for stop, start in pairwise(steps.searchsorted(np.arange(steps[-1] + 1, -1, -1)).tolist()):
+        _blind_sweep(model, blind, blind, start, stop)
+        _informed_sweep(model, by_state, best, informed, *work, start, stop)
+        for table, rewards, side in (
+            (blind, model.low_rewards, -2),
+            (informed, model.high_rewards, 2),
+        ):
+            own = table[:, start:stop]
+            # This is `allowance`, for a sum that is at most |own| + |reward|.
+            own += side * model.rounding * (abs(own) + abs(rewards[:, start:stop]) + 2 * ceiling)
+        by_state[start:stop], best[start:stop] = own.T, own.max(axis=0)
+        ceiling = max(ceiling, own.max())
+        progress.report("first bounds", len(steps) - start, len(steps))
+    return blind, informed

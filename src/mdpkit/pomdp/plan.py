@@ -1,12 +1,17 @@
 """What `solve_pomdp` returns."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mdpkit.models.rows import Floats
+from mdpkit.models.settings import whole
 from mdpkit.pomdp.policy import BeliefPolicy
+
+if TYPE_CHECKING:
+    import pandas
 
 #: What may end a search before it converges.
 LIMITS = {"time": "time limit", "memory": "memory limit", "precision": "limit of float64"}
@@ -27,12 +32,54 @@ class POMDPPlan(BeliefPolicy):
         What stopped the search short of the gap asked for: "time", "memory" or "precision".
     history : ndarray
         Rows of (seconds, lower, upper), as the search went.
+    later : tuple of BeliefPolicy
+        With a horizon, the policies of the steps after the first.
+    final_values : ndarray or None
+        With a horizon, what each state is worth there.
     """
 
     lower: float
     upper: float
     limit: str | None
     history: Floats
+    later: tuple[BeliefPolicy, ...] = ()
+    final_values: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        policies: Sequence[BeliefPolicy],
+        limit: str | None,
+        history: Floats,
+        final: Floats | None,
+    ) -> "POMDPPlan":
+        """Return the plan with a policy for each step, or without `final` one for ever."""
+        (first, *later), (_, lower, upper) = policies, history[-1].tolist()
+        storage = first.pomdp, first.by_action, first.blocks, first.floor
+        return cls(*storage, lower, upper, limit, history, tuple(later), final)
+
+    @property
+    def horizon(self) -> int | None:
+        """How many steps the plan covers, or None if it goes on for ever."""
+        return None if self.final_values is None else 1 + len(self.later)
+
+    def at(self, step: int) -> BeliefPolicy:
+        """Return the policy to follow after `step` steps."""
+        if self.horizon is None:
+            return super().at(step)
+        step = whole("step", step, 0, self.horizon - 1)
+        return self.later[step - 1] if step else self
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a data frame with a row per vector: any step, its action, and its values."""
+        import pandas
+
+        if self.horizon is None:
+            return super().to_frame()
+        frames = [BeliefPolicy.to_frame(policy) for policy in (self, *self.later)]
+        for step, frame in enumerate(frames):
+            frame.insert(0, "step", step, allow_duplicates=True)
+        return pandas.concat(frames, ignore_index=True)
 
     @property
     def gap(self) -> float:
@@ -56,6 +103,7 @@ class POMDPPlan(BeliefPolicy):
             self.pomdp,
         )
         facts = {"action": self.action(), "discount": pomdp.discount, "minimize": pomdp.minimize}
+        facts |= {"horizon": self.horizon} if self.horizon else {}
         return {name: getattr(self, name) for name in names} | facts
 
     def bound_texts(self) -> tuple[str, str]:
@@ -72,11 +120,13 @@ class POMDPPlan(BeliefPolicy):
         pomdp, (low, high) = self.pomdp, self.bound_texts()
         promise = f"costs at most {high}" if pomdp.minimize else f"earns at least {low}"
         ending = f"Stopped at the {LIMITS[self.limit]}" if self.limit else "Converged"
+        steps = f" and {self.horizon:,} step{'s' * (self.horizon > 1)}" if self.horizon else ""
+        count = sum(policy.n_vectors for policy in (self, *self.later))
         return (
-            f"Plan for {len(pomdp.states):,} hidden states, discount {pomdp.discount}\n"
+            f"Plan for {len(pomdp.states):,} hidden states{steps}, discount {pomdp.discount}\n"
             f"The best {'cost' if pomdp.minimize else 'value'} from the start is between {low} "
             f"and {high}; this plan {promise}.\n"
             f"First action: {self.action()}\n"
             f"{ending} after {self.seconds:.2g} s, with gap {self.gap:.2g} and "
-            f"{self.n_vectors:,} vectors."
+            f"{count:,} vectors."
         )

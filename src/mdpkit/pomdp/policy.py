@@ -10,6 +10,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.rows import Floats, Ints, frozen
+from mdpkit.models.settings import whole
 
 if TYPE_CHECKING:
     import pandas
@@ -38,6 +39,8 @@ class BeliefPolicy:
     by_action, blocks, floor
         The storage, with costs negated: a full vector for each action, and more vectors for blocks
         of states. Those are worth `floor` in other blocks, and like the full ones in no block.
+        Where states lack actions, an entry is −inf if its plan may call for one of those. So is
+        `floor`, and blocks may then overlap.
     """
 
     pomdp: POMDP
@@ -51,9 +54,24 @@ class BeliefPolicy:
         return self.pomdp.discount
 
     @property
+    def horizon(self) -> int | None:
+        """How many steps the policy covers, or None if it goes on for ever."""
+        return None
+
+    def at(self, step: int) -> "BeliefPolicy":
+        """Return the policy to follow after `step` steps."""
+        whole("step", step, 0)
+        return self
+
+    @property
+    def _n_full(self) -> int:
+        """How many of the full vectors are of any use."""
+        return len(self.by_action) if self.floor > -np.inf else 0
+
+    @property
     def n_vectors(self) -> int:
         """How many vectors there are."""
-        return len(self.by_action) + sum(len(block.actions) for block in self.blocks)
+        return self._n_full + sum(len(block.actions) for block in self.blocks)
 
     @cached_property
     def _block_of(self) -> Ints:
@@ -63,8 +81,26 @@ class BeliefPolicy:
             numbers[block.states] = number
         return numbers
 
+    def _best_allowed(self, beliefs: Floats) -> tuple[Floats, Ints]:
+        """Do what `best` does, among the vectors that are finite wherever a belief is not 0."""
+        held, barred = beliefs > 0, self.by_action == -np.inf
+        scores = beliefs @ np.where(barred, 0, self.by_action).T
+        settled, scores = scores[:, 0], np.where(held @ barred.T, -np.inf, scores)
+        values, actions = scores.max(axis=1), scores.argmax(axis=1)
+        counts = (held & barred[0]).sum(axis=1)
+        for block in self.blocks:
+            rows = np.flatnonzero(held[:, block.states].sum(axis=1) == counts)
+            for some in np.array_split(rows, 1 + len(rows) * len(block.actions) // 2**20):
+                scores = beliefs[np.ix_(some, block.states)] @ block.vectors.T + settled[some, None]
+                better = scores.max(axis=1) > values[some]
+                values[some[better]] = scores.max(axis=1)[better]
+                actions[some[better]] = block.actions[scores.argmax(axis=1)[better]]
+        return self.pomdp.mdp.sign * values + 0.0, actions
+
     def best(self, beliefs: Floats) -> tuple[Floats, Ints]:
         """Return the value and the action's index for each row of `beliefs`, which is unchecked."""
+        if self.pomdp.lacks_actions:
+            return self._best_allowed(beliefs)
         held = np.flatnonzero(beliefs.any(axis=0))
         scores = beliefs[:, held] @ self.by_action[:, held].T
         values, actions = scores.max(axis=1), scores.argmax(axis=1)
@@ -88,16 +124,31 @@ class BeliefPolicy:
                 actions[some[better]] = block.actions[winners[better]]
         return self.pomdp.mdp.sign * values + 0.0, actions
 
-    def _best_at(self, belief: Any) -> tuple[Floats, Ints]:
-        return self.best((self.pomdp.start if belief is None else self.pomdp.belief(belief))[None])
+    def _best_at(self, belief: Any, step: int) -> tuple[float, int]:
+        belief = self.pomdp.start if belief is None else self.pomdp.belief(belief)
+        values, actions = self.at(step).best(belief[None])
+        return float(values[0]), int(actions[0])
 
-    def action(self, belief: Any = None) -> Any:
+    def action(self, belief: Any = None, step: int = 0) -> Any:
         """Return the action for a belief (array, mapping or state); by default, the start."""
-        return self.pomdp.actions[int(self._best_at(belief)[1][0])]
+        value, action = self._best_at(belief, step)
+        if np.isinf(value):
+            raise ModelError(
+                "This policy has no action for this belief that every possible state is sure to "
+                "have, now and later. Solve again from it, with pomdp.replace(start=belief)."
+            )
+        return self.pomdp.actions[action]
 
-    def value(self, belief: Any = None) -> float:
-        """Return the best α·b at a belief; by default, the start."""
-        return float(self._best_at(belief)[0][0])
+    def value(self, belief: Any = None, step: int = 0) -> float:
+        """Return the best α·b at a belief, by default the start, after `step` steps."""
+        return self._best_at(belief, step)[0]
+
+    def measure(self, name: str) -> float:
+        """Raise: what a policy over beliefs counts of a measure can only be simulated."""
+        raise ModelError(
+            f"A policy over beliefs has no exact total of {name!r}. Estimate it with "
+            f"simulate().measure({name!r})."
+        )
 
     def agent(self, belief: Any = None) -> "Agent":
         """Return an agent that follows this policy and tracks its own belief."""
@@ -119,6 +170,7 @@ class BeliefPolicy:
         max_steps : int, optional
             Cut each episode short. By default none is: once γᵗ is under 0.01, an episode goes on
             with probability γ a step, without more discounting, which leaves the mean unbiased.
+            A plan with a horizon ends there.
         pomdp : POMDP, optional
             Another model with the same states and actions, to act and to update beliefs in.
 
@@ -150,7 +202,7 @@ class BeliefPolicy:
         return self._full_vectors()
 
     def _full_vectors(self) -> Iterator[tuple[int, Floats]]:
-        yield from enumerate(self.by_action)
+        yield from enumerate(self.by_action[: self._n_full])
         outside = np.where(self._block_of < len(self.blocks), self.floor, self.by_action[0])
         for block in self.blocks:
             for action, entries in zip(block.actions.tolist(), block.vectors, strict=True):
@@ -182,6 +234,8 @@ class Agent:
     ----------
     belief : ndarray
         The probability of each state, given all that has been done and seen.
+    step : int
+        How many steps have been taken.
 
     Examples
     --------
@@ -201,12 +255,14 @@ class Agent:
         """Begin again from a belief; by default, the start."""
         pomdp = self.policy.pomdp
         self.belief = pomdp.start if belief is None else pomdp.belief(belief)
+        self.step = 0
 
     def act(self) -> Any:
         """Return the action for the current belief."""
-        return self.policy.action(self.belief)
+        return self.policy.action(self.belief, self.step)
 
     def observe(self, observation: Hashable, action: Hashable = None) -> None:
         """Update the belief. Give `action` if the one taken was not the agent's own."""
         action = self.act() if action is None else action
         self.belief = frozen(self.policy.pomdp.update(self.belief, action, observation), float)
+        self.step += 1

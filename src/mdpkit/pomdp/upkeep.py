@@ -16,6 +16,8 @@ from mdpkit.pomdp.upper import HUGE
 DEEPEST_TRIAL = 100_000
 #: A trial tries to shrink the gap at the start to this part of what it is.
 AMBITION = 0.5
+#: Over a horizon, there is a sweep after this many backups a node.
+SWEEP_EVERY = 1.5
 
 
 def _scratch(model: Dynamics) -> Scratch:
@@ -169,6 +171,20 @@ def make_room(model: Dynamics, graph: Graph, clock: Clock) -> None:
     if not np.all(spare):
         prune(model, graph, clock)
     _enlarge_pools(model, graph)
+
+
+def queue_sweep(graph: Graph) -> int:
+    """Have the search back up every node, the last block first; return when to do so again.
+
+    Over a horizon, a trial leaves all the other nodes of the earlier steps out of date. A sweep
+    mends that (Walraven and Spaan 2019). It takes the place of the trial's way home.
+    """
+    tally = graph.tally[0]
+    homes = graph.estimates["block"][graph.nodes["estimate"][: tally["nodes"]]]
+    graph.path = np.append(np.argsort(homes, kind="stable"), np.zeros(DEEPEST_TRIAL, np.int64))
+    tally["depth"], tally["descending"] = len(homes) - 1, False
+    tally["changes"] += 1
+    return int(tally["backups"] + SWEEP_EVERY * len(homes))
 
 
 def size_of(graph: Graph) -> int:

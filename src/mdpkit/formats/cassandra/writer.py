@@ -14,7 +14,7 @@ from mdpkit.formats.streams import suffix_of, writing
 from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.hidden.pomdp import POMDP
-from mdpkit.models.hidden.sensor import pair_table, step_columns, transition_columns
+from mdpkit.models.hidden.sensor import require_every_action, step_columns, transition_columns
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
@@ -32,7 +32,9 @@ def write(model: Any, path: PathLike) -> None:
     terminal states, so they become absorbing and keep their values.
     """
     kind = {".pomdp": POMDP, ".mdp": MDP}[suffix_of(path)]
-    refuse_time_and_measures(model, f"The file {path}", "An .npz file or a table holds them.")
+    refuse_time_and_measures(
+        getattr(model, "mdp", model), f"The file {path}", "An .npz file or a table holds them."
+    )
     if not isinstance(model, kind):
         advice = {
             "POMDP": " Name it .pomdp, or save the underlying MDP, pomdp.mdp.",
@@ -44,7 +46,7 @@ def write(model: Any, path: PathLike) -> None:
         )
     mdp: Any = model.mdp if isinstance(model, POMDP) else model
     refuse_dead_ends(mdp, f"Cannot write {path}: its format has only finite numbers. Use .npz.")
-    pair_table(mdp, f"Cannot write {path}: its format needs every action in every state.")
+    require_every_action(mdp, f"Cannot write {path}: its format needs every action in every state.")
     if mdp.must_terminate or (mdp.discount == 1 and mdp.final_values.any()):
         raise ModelError(
             f"Cannot write {path}: its format cannot express a target, or final values at "

@@ -11,7 +11,7 @@ from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.hidden.sensor import build_sensor, step_columns
 from mdpkit.models.rows import frozen
 
-VERSION = 1
+VERSION = mdp.VERSION
 
 
 def pack(pomdp: POMDP) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,6 +1,6 @@
 """A POMDP's parts from dense arrays or lists of sparse matrices."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,13 @@ from mdpkit.models.building.axes import (
     read_transitions,
     stack_matrices,
 )
-from mdpkit.models.hidden.sensor import RewardTable, Sensor, build_sensor, with_rewards
+from mdpkit.models.hidden.sensor import (
+    RewardTable,
+    Sensor,
+    build_sensor,
+    require_every_action,
+    with_rewards,
+)
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints
@@ -48,6 +54,16 @@ def _reward_table(rewards: Any, axes: Axes, observations: Labels) -> tuple[Rewar
     return table, len(given) == 4
 
 
+def _by_entry(amounts: Any, axes: Axes, observations: Labels, indices: Sequence[Ints]) -> Any:
+    """Return a measure that is shaped like the rewards as one for each transition."""
+    if callable(amounts) or np.isscalar(amounts):
+        return amounts
+    table, by_observation = _reward_table(amounts, axes, observations)
+    if by_observation:
+        raise ModelError("A measure cannot depend on the observation. Give its mean over them.")
+    return table(indices[0], indices[1], indices[2], None)
+
+
 def _read_sensor(sensor: Any, axes: Axes, names: Names) -> tuple[Labels, tuple[Any, ...]]:
     """Return the observations, and the `_entries` of their probabilities."""
     what = "observation probabilities"
@@ -76,12 +92,27 @@ def from_arrays(
 ) -> tuple[MDP, Sensor, Floats | None]:
     """Return the underlying MDP, the sensor, and any rewards that depend on the observation."""
     stacked, axes = read_transitions(transitions, action_first, names[0], names[1])
-    observations, (state, action, *rest) = _read_sensor(sensor, axes, names[2])
+    observations, (arrival, taken, *rest) = _read_sensor(sensor, axes, names[2])
     table, by_observation = _reward_table(rewards, axes, observations)
     if options.get("terminal") is None:
         options = {**options, "terminal": ()}
-    columns = (*_entries(stacked, axes.shape, axes.action_first), 0.0)
-    mdp = MDP.from_outcomes(axes.states, axes.actions, columns, place=lambda _: "", **options)
-    built = build_sensor(mdp, observations, (action, state, *rest), options)
+    state, action, target, chances = _entries(stacked, axes.shape, axes.action_first)
+    indices = state, action, target
+    barred = np.inf if options.get("minimize") else -np.inf
+    columns = *indices, chances, np.where(table(state, action, target, 0) == barred, barred, 0.0)
+    settings: Any = {**options, "place": lambda _: ""}
+    if isinstance(measures := options.get("measures"), Mapping):
+        settings["measures"] = {
+            name: _by_entry(amounts, axes, observations, indices)
+            for name, amounts in measures.items()
+        }
+    mdp = MDP.from_outcomes(axes.states, axes.actions, columns, **settings)
+    pairs = np.indices((len(axes.states), len(axes.actions))).reshape(2, -1)
+    excused = table(pairs[0], pairs[1], pairs[0], 0) == barred
+    excused[(state * len(axes.actions) + action)[columns[4] != 0]] = True
+    require_every_action(
+        mdp, f"To make it unavailable, give it {barred}.", excused.reshape(len(axes.states), -1)
+    )
+    built = build_sensor(mdp, observations, (taken, arrival, *rest), options)
     mdp, step_rewards = with_rewards(mdp, table, built.rows if by_observation else None)
     return mdp, built, step_rewards

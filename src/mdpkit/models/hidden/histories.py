@@ -10,7 +10,12 @@ import numpy as np
 from mdpkit.compiling import compiled
 from mdpkit.errors import ModelError
 from mdpkit.models.hidden.sampling import Tables, draw_step, tables_of
-from mdpkit.models.hidden.sensor import Hidden, step_columns, transition_columns
+from mdpkit.models.hidden.sensor import (
+    Hidden,
+    require_every_action,
+    step_columns,
+    transition_columns,
+)
 from mdpkit.models.rows import Floats, Ints, frozen, gather
 from mdpkit.models.simulator import Simulator, start_weights
 
@@ -74,6 +79,9 @@ class Histories:
         from scipy.sparse import csr_array
 
         pomdp, sensor = self.pomdp, self.pomdp.sensor.rows
+        require_every_action(
+            pomdp.mdp, "A learner that cannot see the state needs every action. Use solve_pomdp."
+        )
         weights, n_observations = start_weights(pomdp.mdp), len(pomdp.sensor.observations)
         starts, entries = step_columns(pomdp.mdp, sensor)
         source, action, target = (

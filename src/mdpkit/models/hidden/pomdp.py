@@ -12,14 +12,14 @@ from mdpkit.models.building.assembly import Options, start_distribution
 from mdpkit.models.display import model_html
 from mdpkit.models.hidden import from_arrays
 from mdpkit.models.hidden.histories import Histories
-from mdpkit.models.hidden.sensor import Sensor, pair_table, sensor_from_function
+from mdpkit.models.hidden.sensor import Sensor, pair_table, sensor_from_function, step_columns
 from mdpkit.models.kinds import check_stored
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, frozen, gather
 from mdpkit.models.settings import flag
 from mdpkit.models.simulator import Simulator
-from mdpkit.models.timing import refuse_time_and_measures
+from mdpkit.models.timing import refuse_timing
 
 Observe = Callable[[Any, Any], Iterable[Any]]
 
@@ -29,8 +29,9 @@ class POMDP:
     """An MDP whose state is hidden: after each action the agent only gets an observation.
 
     Build one with `from_arrays`, `from_function`, `from_mdp` or `mdpkit.load`. The keywords are
-    those of `MDP`. Every state that is not terminal has every action. A *belief* is an array with
-    a probability for each of `states`; where one is expected, a mapping or a state will also do.
+    those of `MDP`. A *belief* is an array with a probability for each of `states`; where one is
+    expected, a mapping or a state will also do. States may lack actions: an action is allowed only
+    if every state that the belief holds possible has it, or is terminal.
 
     Attributes
     ----------
@@ -46,7 +47,7 @@ class POMDP:
     step_rewards: Floats | None = None
 
     def __post_init__(self) -> None:
-        refuse_time_and_measures(self.mdp, "A POMDP")
+        refuse_timing(self.mdp, "A POMDP", "Make the time a part of the state.")
 
     @staticmethod
     def from_arrays(
@@ -71,7 +72,7 @@ class POMDP:
             (``O[a, t, o]`` with `action_first`).
         rewards : array
             ``R[s]``, ``R[s, a]``, one for each transition in the layout of `transitions`, or that
-            with a last axis for the observation.
+            with a last axis for the observation. A reward of −inf makes its action unavailable.
         states, actions, observations : sequence, optional
             Labels; by default those of the frames, or else 0, 1, 2, …
         action_first : bool, optional
@@ -104,7 +105,7 @@ class POMDP:
         ----------
         start : state, or mapping of states to probabilities
         actions : sequence or callable
-            The actions; or ``actions(state)``, which gives them all, or none in a terminal state.
+            The actions; or ``actions(state)``, which gives none in a terminal state.
         outcomes : callable
             ``outcomes(state, action)`` gives (next state, probability, reward) triples.
         observe : callable
@@ -178,8 +179,13 @@ class POMDP:
 
     @cached_property
     def pair_table(self) -> Ints:
-        """The row of `mdp` for each state and action, or −1 where the state is terminal."""
-        return frozen(pair_table(self.mdp, ""), np.int64)
+        """The row of `mdp` for each state and action, or −1 where the state lacks the action."""
+        return frozen(pair_table(self.mdp), np.int64)
+
+    @cached_property
+    def lacks_actions(self) -> bool:
+        """Whether any state that is not terminal lacks an action."""
+        return bool((self.pair_table[~self.mdp.is_terminal] < 0).any())
 
     def belief(self, belief: Any) -> Floats:
         """Return a checked array of probabilities, given an array, a mapping or a state."""
@@ -230,7 +236,12 @@ class POMDP:
         """Return next states, observations, and the probability of each combination."""
         belief, code = self.belief(belief), self.actions.index(action)
         rows, sensor = self.mdp.rows, self.sensor.rows
-        held = np.flatnonzero((belief > 0) & (self.pair_table[:, code] >= 0))
+        held = np.flatnonzero((belief > 0) & ~self.mdp.is_terminal)
+        if (lacking := held[self.pair_table[held, code] < 0]).size:
+            raise ModelError(
+                f"Action {action!r} is not available in state {self.states[int(lacking[0])]!r}, "
+                "which this belief holds possible."
+            )
         if not held.size:
             raise ModelError("No action can be taken: by this belief the process has ended.")
         starts, outcomes = gather(rows.first_outcome, self.pair_table[held, code])
@@ -247,6 +258,19 @@ class POMDP:
         simulator = Histories(self, 1, actions=False).as_simulator()
         return replace(simulator, states=[seen[0] if seen else () for seen in simulator.states])
 
+    def weighted(self, /, **weights: float) -> Self:
+        """Return the model with a blend of its reward and measures; see `MDP.weighted`."""
+        mdp, rewards = self.mdp.weighted(**weights), self.step_rewards
+        if rewards is not None:
+            own = weights.get("reward", 0) + weights.get("cost", 0) * ("cost" not in mdp.measures)
+            counted = sum(
+                w * mdp.measures[x].lumps for x, w in weights.items() if x in mdp.measures
+            )
+            counts = np.diff(step_columns(mdp, self.sensor.rows)[0])
+            more = np.broadcast_to(mdp.sign * counted, counts.shape).repeat(counts)
+            rewards = frozen(own * rewards + more, float)
+        return replace(self, mdp=mdp, step_rewards=rewards)
+
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these tables but has another ``discount`` or ``start``."""
         return replace(self, mdp=self.mdp.replace(**changes))
@@ -259,4 +283,5 @@ class POMDP:
             f"POMDP with {len(self.states):,} states, {len(self.actions):,} actions and "
             f"{len(self.observations):,} observations, discount {self.discount}"
             + (", minimising costs" if self.minimize else "")
+            + (f", measuring {name_some(list(self.mdp.measures))}" if self.mdp.measures else "")
         )

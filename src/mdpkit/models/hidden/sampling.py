@@ -46,7 +46,7 @@ def tables_of(pomdp: Hidden) -> Tables:
 
 
 @inlined
-def _pick(rows: Rows, row: int, luck: float) -> int:
+def pick(rows: Rows, row: int, luck: float) -> int:
     """Return the entry of a row in which a uniform number from [0, 1) falls."""
     entry, last = rows.first_outcome[row], rows.first_outcome[row + 1] - 1
     while entry < last and luck >= rows.probabilities[entry]:
@@ -60,10 +60,10 @@ def draw_step(
     tables: Tables, state: int, action: int, luck: float, more_luck: float
 ) -> tuple[np.int64, np.int64, float]:
     """Return the next state, the observation and the reward, given two uniform numbers."""
-    outcome = _pick(tables.rows, tables.pairs[state, action], luck)
+    outcome = pick(tables.rows, tables.pairs[state, action], luck)
     target = np.int64(tables.rows.successors[outcome])
     arrival = target * tables.pairs.shape[1] + action
-    sight = _pick(tables.sensor, arrival, more_luck)
+    sight = pick(tables.sensor, arrival, more_luck)
     rank = sight - tables.sensor.first_outcome[arrival] if tables.by_observation else 0
     reward = tables.rewards[tables.first_reward[outcome] + rank] + tables.endings[target]
     return target, np.int64(tables.sensor.successors[sight]), reward

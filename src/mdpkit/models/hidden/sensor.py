@@ -73,21 +73,24 @@ def step_columns(mdp: MDP, sensor: Rows) -> tuple[Ints, Ints]:
     return gather(sensor.first_outcome, rows)
 
 
-def pair_table(mdp: MDP, reason: str) -> Ints:
-    """Return the row of each state and action, or −1 where the state is terminal.
-
-    Raise, giving `reason`, if any other state lacks an action.
-    """
-    counts, n_actions = np.diff(mdp.rows.first_pair), len(mdp.action_labels)
-    if not len(mdp.pair_actions):
-        raise ModelError(f"No state has any action. {reason}")
-    for index in np.flatnonzero((counts > 0) & (counts < n_actions)).tolist():
-        state, known = mdp.states[index], set(mdp.actions(mdp.states[index]))
-        action = next(a for a in mdp.action_labels if a not in known)
-        raise ModelError(f"Action {action!r} has no transitions in state {state!r}. {reason}")
-    table = np.full((len(counts), n_actions), -1)
+def pair_table(mdp: MDP) -> Ints:
+    """Return the row of each state and action, or −1 where the state lacks the action."""
+    table = np.full((len(mdp.states), len(mdp.action_labels)), -1)
     table[mdp.rows.pair_states(), mdp.pair_actions] = np.arange(len(mdp.pair_actions))
     return table
+
+
+def require_every_action(mdp: MDP, reason: str, excused: Any = False) -> None:
+    """Raise, giving `reason`, if a state that is not terminal lacks an action, unless `excused`."""
+    if not len(mdp.pair_actions):
+        raise ModelError(f"No state has any action. {reason}")
+    lacking = (pair_table(mdp) < 0) & ~mdp.is_terminal[:, None] & ~np.asarray(excused)
+    if lacking.any():
+        state, action = np.argwhere(lacking)[0].tolist()
+        raise ModelError(
+            f"Action {mdp.action_labels[action]!r} has no transitions in state "
+            f"{mdp.states[state]!r}. {reason}"
+        )
 
 
 def build_sensor(
@@ -99,7 +102,8 @@ def build_sensor(
 ) -> Sensor:
     """Validate four arrays: the indices of action, next state and observation; the probability."""
     refuse_dead_ends(mdp, "A POMDP needs finite rewards: use a large penalty, or terminal=.")
-    pair_table(mdp, "An agent that cannot see the state needs the same actions in every state.")
+    if not len(mdp.pair_actions):
+        raise ModelError("No state has any action, so there is nothing to observe.")
     observations.check_distinct()
     n_actions = len(mdp.action_labels)
     n_rows = len(mdp.states) * n_actions
