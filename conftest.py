@@ -13,6 +13,26 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--site", metavar="FOLDER", help="build the site, and test the pages it ran")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "site" in getattr(item, "fixturenames", ()):
+            item.add_marker("gallery")
+
+
+@pytest.fixture(scope="session")
+def site(request):
+    """With --site, the gallery's pages run once, for the site and for their tests."""
+    if folder := request.config.getoption("site"):
+        from tests.support.gallery import build_site
+
+        assert build_site(folder) == 0, "Sphinx failed: see its messages in the captured stderr"
+
+
 @pytest.fixture(autouse=True)
 def close_figures():
     """Pyplot keeps every figure until it is closed, and warns when there are many."""

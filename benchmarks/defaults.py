@@ -18,13 +18,12 @@ LEARNERS = [
 
 
 def tasks():
-    """A discount below 1 keeps the loss of a policy that never finishes finite."""
     problems = mk.problems
     return {
         "lake": mk.from_gymnasium(gymnasium.make("FrozenLake-v1"), discount=0.99),
-        "cliff": problems.cliff(discount=0.99),
+        "cliff": problems.cliff(),
         "maze": problems.dyna_maze(),
-        "windy": problems.windy_grid(discount=0.99),
+        "windy": problems.windy_grid(),
         "blackjack": problems.blackjack(),
         "beams": problems.beam_grid(slip=0.3),
         "mystery": problems.mystery_grid(seed=5000).reveal(),
@@ -50,14 +49,15 @@ def main():
     columns = tasks()
     rows = [
         [f"`{type(learner).__name__}`", f"{steps_for(learner):,}"]
-        + [f"{100 * loss(mdp, learner):.0f}" for mdp in columns.values()]
+        + [f"{100 * loss(mdp, learner):.0f}".replace("inf", "∞") for mdp in columns.values()]
         for learner in LEARNERS
     ]
     publish(
         "defaults",
         "The exact loss at the default settings, in percent of the size of "
         f"the optimal value: medians over {len(SEEDS)} seeds that played no part in choosing the "
-        f"defaults. Episodes are cut short after {MAX_STEPS} steps, or 100 on the lake.",
+        f"defaults. Episodes are cut short after {MAX_STEPS:,} steps, or 100 on the lake. "
+        "∞ is a policy that never finishes.",
         table(["Learner", "Steps", *columns], rows),
     )
 

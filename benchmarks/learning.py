@@ -175,7 +175,7 @@ def on_gymnasium():
                     env.reset()
 
         learning = partial(mk.learn, env, LAB, steps=steps, discount=0.99)
-        own, ours = np.min(
+        own, ours = np.median(
             [[median_time(f, most=1) for f in (alone, learning)] for _ in range(5)], 0
         )
         rows.append([name, duration(own / steps), duration(ours / steps), f"{ours / own - 1:+.0%}"])

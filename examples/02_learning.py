@@ -52,13 +52,14 @@ print(f"The learned action is optimal in {len(right_states)} of {len(run.states)
 # %%
 # Choosing ε₀ and α
 # -----------------
-# One run proves little, so each pair of settings gets 100 seeds. The *loss* is exact: the optimal
+# One run proves little, so each pair of settings gets 50 seeds. The *loss* is exact: the optimal
 # value less the true value of the learned policy, averaged over the starting states.
 #
 # The two maps disagree. More exploration gives a better final policy, but costs reward on the way.
 
 tried = mk.vary(learner, step_size=[0.02, 0.05, 0.1, 0.2, 0.5], epsilon=[0, 0.1, 0.2, 0.5, 1])
-sweep = mk.compare(env, {"Q-learning": tried}, steps=20_000, seeds=100, record_every=20_000)
+budget = {"steps": 20_000, "seeds": 50, "metrics": "loss"}
+sweep = mk.compare(env, {"Q-learning": tried}, record_every=20_000, **budget)
 
 figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
 for metric, ax in zip(("loss", "accumulated_reward"), axes, strict=True):
@@ -87,8 +88,8 @@ learners = {
     "Dyna-Q": mk.DynaQ(**settings),
     "prioritized sweeping": mk.PrioritizedSweeping(),
 }
-study = mk.compare(env, learners, steps=20_000, seeds=100, record_every=500)
-mk.plot.curves(study, "loss", title="Loss of the greedy policy, over 100 seeds")
+study = mk.compare(env, learners, record_every=500, **budget)
+mk.plot.curves(study, "loss", title="Loss of the greedy policy, over 50 seeds")
 
 curves = study.curves("loss")
 target = curves[curves.learner == "Q-learning"]["mean"].iloc[-1]

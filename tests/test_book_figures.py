@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
-from tests import test_examples
+from tests.support import gallery
 
-run_example = test_examples.run
+run_example = gallery.run
 
 
 def test_figure_2_2(run_example):

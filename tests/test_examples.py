@@ -1,36 +1,14 @@
 """The examples' figures are legible, and what their prose says is true."""
 
-import runpy
 from importlib.util import find_spec
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from matplotlib import pyplot
 
 import mdpkit as mk
-from tests.support import COURSE
-from tests.support.figures import assert_legible
+from tests.support import COURSE, gallery
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pyplot, "show", lambda: None)
-    # Drawing every frame is slow, and the site's build does it.
-    animate = mk.plot.animate
-    monkeypatch.setattr(mk.plot, "animate", lambda *a, **k: animate(*a, **k | {"frames": 2}))
-
-    def run(name):
-        names = runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        for number in pyplot.get_fignums():
-            assert_legible(pyplot.figure(number))
-        return SimpleNamespace(**names)
-
-    return run
+run = gallery.run
 
 
 def test_planning(run):
@@ -79,16 +57,8 @@ def test_gambler(run):
         assert 48 in best.optimal_actions(52) and 2 in best.optimal_actions(2)
         assert all(min(s, 100 - s) in best.optimal_actions(s) for s in range(1, 100))
         assert page.changes[p, 1e-15] > 0 and page.wrong[p, 1e-6] == page.wrong[p, 1e-15] == 0
-    assert [page.timid[s] for s in (12, 13, 25, 26, 50, 51, 75, 99)] == [
-        12,
-        12,
-        25,
-        1,
-        50,
-        1,
-        25,
-        1,
-    ]
+    timid = {12: 12, 13: 12, 25: 25, 26: 1, 50: 50, 51: 1, 75: 25, 99: 1}
+    assert {capital: page.timid[capital] for capital in timid} == timid
     assert page.errors[0.55, 1e-6] > 10 * 1e-6
 
 
@@ -113,14 +83,14 @@ def test_soft_policies(run):
     assert page.wary.action(page.cliff.state_at(2, 5)) == "north"
 
 
-def test_maintenance(run, tmp_path):
+def test_maintenance(run):
     page = run("06_maintenance.py")
     assert page.machine.minimize and page.machine.discount**-52 == pytest.approx(1.1, abs=0.02)
     # Run to failure, the weeks in a cycle are 5 new, 6 good, 3.52 worn, 2.06 failing and 1 broken.
     cost = 20 * 6 + 150 * 3.52 + 500 * 2.06 + 6000
     assert page.weekly["run until it breaks"] == pytest.approx(cost / 17.58)
     assert page.weekly["optimal"] < page.weekly["service at any wear"]
-    saved = mk.load_policy(tmp_path / "machine_policy.xlsx", page.machine)
+    saved = mk.load_policy("machine_policy.xlsx", page.machine)
     assert dict(saved) == dict(page.best.policy)
 
 

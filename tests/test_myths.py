@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
-from tests import test_examples
+from tests.support import gallery
 
-run_example = test_examples.run
+run_example = gallery.run
 
 
 def ends(study, metric, at=None):
@@ -36,7 +36,10 @@ def test_soft_policies_and_predictions_are_aims_too(run_example):
     learned = mk.learn(page.cliff, page.learners["Q-learning"], episodes=3000).policy
     softened = mk.evaluate(page.cliff, learned.softened(page.epsilon)).start_value
     assert softened == pytest.approx(-cost["mean"]["Q-learning"], rel=0.05)
-    assert softened < exact["optimal, softened"] - 1
+    ties = mk.solve(page.cliff).optimal_actions
+    first, last = (mk.Policy(page.cliff, lambda s, k=k: ties(s)[k]) for k in (0, -1))
+    worths = [mk.evaluate(page.cliff, x.softened(page.epsilon)).start_value for x in (first, last)]
+    assert np.ptp(worths) > 1
 
 
 def by_step_size(study, metric, at=None):

@@ -19,7 +19,7 @@ learners = {
     "Monte Carlo": mk.MonteCarlo(step_size=mk.ByVisits()),
     "REINFORCE": mk.Reinforce(step_size=0.1, baseline=False),
 }
-study = mk.compare(game, learners, episodes=200_000, seeds=20, record_every=10_000)
+study = mk.compare(game, learners, episodes=200_000, seeds=20, record_every=20_000)
 mk.plot.curves(study, "loss", title="Blackjack: stakes lost per hand, beyond the best play")
 
 random_loss = mk.policy_loss(game, mk.Policy.uniform(game)).start_value

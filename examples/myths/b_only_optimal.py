@@ -48,10 +48,9 @@ figure.supxlabel("The dotted lines are the exact values of the two policies.", f
 # Verdict
 # -------
 # **False.** Q-learning finds an optimal policy, and for that reason keeps falling off the cliff.
-# (It pays even more than the dotted line says, because optimal policies differ in how they return
-# from a random step.) SARSA settles for a longer path, pays less than half as much, and comes close
-# to the best ε-soft policy. TD optimises nothing, and tells us what each policy is worth to within
-# 5%.
+# (It need not be on the dotted line, because optimal policies differ in how they return from a
+# random step.) SARSA settles for a longer path, pays less than half as much, and comes close to the
+# best ε-soft policy. TD optimises nothing, and tells us what each policy is worth to within 5%.
 #
 # **Where it holds:** if exploring can stop once learning is over, the optimal policy is the one to
 # have. Followed greedily, Q-learning's policy has no loss. SARSA's takes a detour.

@@ -197,3 +197,14 @@ def test_a_dask_worker_killed_mid_study_changes_no_result(tmp_path):
 def test_bad_studies_are_refused(make, message):
     with pytest.raises(mk.ModelError, match=message):
         make()
+
+
+@pytest.mark.parametrize("learner", [mk.QLearning(), mk.ActorCritic()], ids=str)
+@pytest.mark.parametrize("discount", [0, 0.9999, 1])
+def test_the_loss_is_that_of_policy_loss_with_costs_and_final_values(learner, discount):
+    mdp = random_mdp(3, discount, minimize=True, terminal={"end": 4}, start={0: 0.7, "end": 0.3})
+    options = {"steps": 60, "record_every": 3}
+    run, study = mk.learn(mdp, learner, **options), mk.compare(mdp, learner, seeds=1, **options)
+    losses = [mk.policy_loss(mdp, x.policy).start_value for x in run.snapshots]
+    assert study.columns["loss"].ravel() == pytest.approx(losses, rel=1e-9, abs=1e-12)
+    assert max(losses) > 0

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError, PrecisionError, UndefinedValueError
+from mdpkit.experiments.small_losses import SmallLosses
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.rules.given_policy import policy_on
 from mdpkit.learning.rules.learner import STATE_VALUES, Rule
@@ -60,7 +61,17 @@ class Truth:
         That is V* − Q*. In one endless run it is the same for the biases, with any gain that has
         been lost since the start, so that the sum is T·gain less the rewards, without their noise.
         """
-        average = self.never_ends and (not self.cuts or self.model.discount == 1)
+        return self._gaps(self.never_ends and (not self.cuts or self.model.discount == 1))
+
+    @cached_property
+    def small_losses(self) -> SmallLosses | None:
+        """A quicker way to the loss in value, if the model allows it."""
+        gaps = self._gaps(False) if SmallLosses.suits(self.model) else None
+        if gaps is None or not np.isfinite(gaps).all():
+            return None
+        return SmallLosses(self.model, gaps)
+
+    def _gaps(self, average: bool) -> Floats | None:
         if (best := self.best(average)) is None:
             return None
         sign, states = self.model.sign, self.model.rows.pair_states()
@@ -123,6 +134,7 @@ class Scorer:
             return
         best = truth.best(self.average)
         self.truth = np.full(len(model.states), np.nan) if best is None else best.values
+        self.quick = truth.small_losses if "loss" in metrics and not self.average else None
         if "regret" in metrics and truth.regrets is not None:
             self.per_pair["regret"] = truth.regrets
         if "optimal_action" in metrics and best is not None:
@@ -176,6 +188,8 @@ class Scorer:
 
     def _loss(self, chances: Floats, mixed: bool) -> float:
         model = self.model
+        if self.quick:
+            return float(self.weights @ self.quick.of(chances)[self.starts])
         if mixed:
             policy = Policy.from_weights(model, chances)
         else:

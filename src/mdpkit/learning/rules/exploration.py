@@ -95,9 +95,10 @@ class Softmax(Exploration):
 
 @dataclass(frozen=True)
 class CountBonus(Exploration):
-    """Take the action with the largest Q(s, a) + c·√(ln N(s) / N(s, a)), and untried ones first.
+    """Take the largest Q(s, a) + c·√(ln(N(s) + 1) / N(s, a)), and untried actions first.
 
-    This is the upper confidence bound of Sutton and Barto (2018, equation 2.10) in each state.
+    N counts the earlier visits, so N(s) + 1 is the t of the upper confidence bound in Sutton and
+    Barto (2018, equation 2.10), in each state.
 
     Parameters
     ----------
