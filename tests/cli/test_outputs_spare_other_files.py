@@ -24,7 +24,12 @@ def files(tmp_path, monkeypatch):
     Path("parts").mkdir()
     os.link("model.csv", "hard.csv")
     for link, target in [("soft.png", "model.csv"), ("here", "."), ("dangling.csv", "new.csv")]:
-        os.symlink(target, link)
+        try:
+            os.symlink(target, link)
+        except OSError:
+            if os.name == "posix":
+                raise
+            pytest.skip("Windows makes symbolic links only in Developer Mode")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 
 from mdpkit.cli import messages
 from mdpkit.runtime import progress
+from tests.support import needs_signals
 
 
 @pytest.mark.parametrize("is_terminal", [False, True])
@@ -39,7 +40,7 @@ def in_a_terminal(line):
             process.kill()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@needs_signals
 def test_ctrl_c_stops_long_work_without_a_traceback():
     with in_a_terminal("learn cliff --steps 100000000000") as (process, shown):
         text = b""

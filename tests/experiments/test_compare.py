@@ -11,6 +11,7 @@ import mdpkit as mk
 from mdpkit.experiments import jobs, scheduling
 from mdpkit.learning.runs.fingerprint import fingerprint
 from mdpkit.runtime.progress import listening
+from tests.support import needs_signals
 from tests.support.learning import random_mdp, ring
 
 MDP = random_mdp(8, minimize=True)
@@ -151,7 +152,7 @@ def test_the_fingerprint_follows_code_globals_and_closures():
     assert len(set(prints)) == 4
 
 
-@pytest.mark.skipif(os.name != "posix", reason="kills a worker with SIGKILL")
+@needs_signals
 def test_a_dask_worker_killed_mid_study_changes_no_result(tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"steps": 500_000, "seeds": 40, "record_every": 100_000}

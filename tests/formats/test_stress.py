@@ -7,13 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mdpkit as mk
+from tests.support import needs_fork, needs_signals
 from tests.support.tables import FIXTURES
 
-resource = pytest.importorskip("resource")
 
-
+@needs_signals
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "xlsx", "parquet", "npz", "drn", "mdp"])
 def test_a_save_that_runs_out_of_space_says_so_and_keeps_the_old_file(tmp_path, suffix):
+    import resource
+
     mdp, path = mk.problems.beam_grid(), tmp_path / f"grid.{suffix}"
     mk.save(mdp, path)
     old, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -42,10 +44,15 @@ def work(_):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_threads_and_forked_processes_get_the_same_results():
+def test_threads_get_the_same_results():
     expected = work(0)
     with ThreadPoolExecutor(6) as threads:
         assert list(threads.map(work, range(12))) == [expected] * 12
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_gets_the_same_results():
+    expected = work(0)
     with multiprocessing.get_context("fork").Pool(1) as processes:
         assert processes.apply_async(work, [0]).get(120) == expected

@@ -9,6 +9,7 @@ import pytest
 
 import mdpkit as mk
 from mdpkit.runtime.interruptible import interruptible
+from tests.support import needs_signals
 
 # Either call would take many minutes.
 LONG_CALL = """
@@ -43,7 +44,7 @@ def test_an_interruptible_call_behaves_as_a_plain_one():
         interruptible(os._exit, 9)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@needs_signals
 @pytest.mark.parametrize("call", ["spsolve", "linprog"])
 def test_ctrl_c_ends_a_process_that_is_inside_a_library(call):
     command = [sys.executable, "-c", LONG_CALL, call]

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.planning.large.test_mpi import MPIEXEC, pytestmark  # noqa: F401
+from tests.support import needs_signals
 
 JOB = """
 import signal, sys, time
@@ -35,6 +36,7 @@ def launch(busy, grace):
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
+@needs_signals
 @pytest.mark.parametrize(("busy", "grace", "printed"), [(0, 60, "333"), (600, 0.1, "")])
 def test_ctrl_c_on_one_rank_stops_all(busy, grace, printed):
     finished = launch(busy, grace)

@@ -1,6 +1,8 @@
 """Reference answers and helpers shared by the tests."""
 
 import json
+import multiprocessing
+import os
 from pathlib import Path
 
 import pytest
@@ -12,4 +14,8 @@ TRAPS = json.loads((HERE / "traps.json").read_text())
 DATA = HERE.parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="the public data files are not in ../shared/data"
+)
+needs_signals = pytest.mark.skipif(os.name != "posix", reason="Windows has no POSIX signals")
+needs_fork = pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork"
 )

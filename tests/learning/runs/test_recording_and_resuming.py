@@ -1,4 +1,3 @@
-import os
 import pickle
 import signal
 import threading
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
+from tests.support import needs_signals
 from tests.support.learning import assert_same_run, random_mdp, ring
 
 MDP = random_mdp(5)
@@ -103,7 +103,7 @@ def test_a_saved_run_refuses_what_it_does_not_belong_to(tmp_path):
         mk.load_run(tmp_path / "edited.npz", MDP, learner)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends itself SIGINT")
+@needs_signals
 @pytest.mark.parametrize("env", [MDP, ring()], ids=["compiled", "interpreted"])
 def test_ctrl_c_leaves_a_run_that_can_be_resumed(env):
     mk.learn(env, steps=1)

@@ -9,6 +9,7 @@ import pytest
 import mdpkit as mk
 from mdpkit.cli import main
 from mdpkit.planning.large.checkpoints import Checkpoint
+from tests.support import needs_signals
 from tests.support.computed import computed, random_tables, stored
 
 TABLES = random_tables(1300)
@@ -77,7 +78,7 @@ mk.solve(mk.problems.beam_grid(), checkpoint=sys.argv[1])
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@needs_signals
 def test_a_kill_while_writing_leaves_the_previous_checkpoint(tmp_path):
     mk.solve(mk.problems.beam_grid(), checkpoint=(path := tmp_path / "run.npz"))
     before = path.read_bytes()

@@ -13,6 +13,7 @@ from benchmarks import harder, workloads
 from mdpkit.models import rows
 from mdpkit.planning.evaluation.incomplete_lu import eliminate
 from mdpkit.planning.evaluation.policy_chain import restrict
+from tests.support import needs_fork
 
 SIZES = {
     "random_sparse": 2000,
@@ -131,7 +132,7 @@ def test_many_threads_may_solve_at_once():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
+@needs_fork
 def test_solving_works_after_a_fork():
     context, expected = multiprocessing.get_context("fork"), first_value(0)
     answers = context.Queue()
