@@ -25,7 +25,7 @@ _ENDLESS = 20_000
 def goes_in_step(env: Any, policy: Any) -> bool:
     """Whether `simulate_in_step` is the way to sample an environment."""
     is_one_rule = not (lottery_of(policy) or has_steps(env, policy)) or hasattr(policy, "horizon")
-    return isinstance(env, FactoredMDP) and is_one_rule and env.if_medium is None
+    return isinstance(env, FactoredMDP) and is_one_rule and not (env.timing or env.if_medium)
 
 
 def _actions(policy: Any, states: Ints, rng: np.random.Generator) -> Ints:
@@ -62,6 +62,7 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
         mdp.sign * mdp.final_values,
     )
     returns, totals, lengths = ends[states] + 0.0, ends[states] + 0.0, np.zeros(n, np.int64)
+    counts = np.zeros((len(mdp.measures), n))
     going, recent = (
         np.flatnonzero(~mdp.is_terminal[states]),
         deque[Transition](maxlen=plan.trajectory_length),
@@ -73,8 +74,9 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
         actions = _actions(rule, states[going], rng)
         stuck, going, actions = going[actions < 0], going[actions >= 0], actions[actions >= 0]
         returns[stuck] = totals[stuck] = -mdp.sign * np.inf
-        reached, rewards = step(mdp, states[going], actions, rng)
-        rewards, ended = rewards + gamma * ends[reached], mdp.is_terminal[reached]
+        reached, amounts = step(mdp, states[going], actions, rng)
+        counts[:, going] += gamma**age * amounts[1:]
+        rewards, ended = amounts[0] + gamma * ends[reached], mdp.is_terminal[reached]
         if len(going) and going[-1] == n - 1:
             move = (
                 mdp.states[int(states[-1])],
@@ -89,4 +91,5 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
         progress.report("simulating", age, most)
     if len(going) and most is None:
         raise ModelError(f"An episode has not ended after {_ENDLESS:,} steps. Pass max_steps=.")
-    return Simulation(returns, totals, lengths, np.isin(np.arange(n), going), list(recent))
+    cut, measures = np.isin(np.arange(n), going), dict(zip(mdp.measures, counts, strict=True))
+    return Simulation(returns, totals, lengths, cut, list(recent), measures)

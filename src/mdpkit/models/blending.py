@@ -48,19 +48,26 @@ def paying(mdp: Any, amounts: Amounts, dead_ends: bool = True, **changes: Any) -
     return twin
 
 
-def blended(mdp: Any, weights: Mapping[str, Any]) -> Any:
-    """See `MDP.weighted`."""
+def checked_weights(mdp: Any, weights: Mapping[str, Any]) -> tuple[float, dict[str, float]]:
+    """Return the weight of the model's own reward, and those of its measures."""
     if not weights:
         raise ModelError("Give a weight for the reward or a measure, as in reward=1, spend=-2.")
-    own, terms = 0.0, []
+    own, others = 0.0, {}
     for name, given in weights.items():
         weight = real(f"The weight of {name}", given)
         if name == "reward" or (name == "cost" and mdp.minimize and name not in mdp.measures):
             own += weight
-            terms.append((weight, reward_amounts(mdp)))
         else:
             check_measure(mdp, name)
-            terms.append((weight, mdp.measures[name]))
+            others[name] = weight
+    return own, others
+
+
+def blended(mdp: Any, weights: Mapping[str, Any]) -> Any:
+    """See `MDP.weighted`."""
+    own, others = checked_weights(mdp, weights)
+    terms = [(own, reward_amounts(mdp))] if own or not others else []
+    terms += [(weight, mdp.measures[name]) for name, weight in others.items()]
     lumps: Any = sum(weight * part.lumps for weight, part in terms)
     rates: Any = [weight * part.rates for weight, part in terms if part.rates is not None]
     amounts = Amounts(frozen(lumps, float), frozen(sum(rates), float) if rates else None)

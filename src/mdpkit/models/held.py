@@ -20,10 +20,30 @@ def held(mdp: Any) -> MDP:
 
 def held_policy(mdp: Any, rule: Any) -> Policy:
     """Return a policy of a model, in any form, as one of its stored copy."""
-    policy, stored = Policy.of(mdp, rule), held(mdp)
-    if stored is mdp or not policy.is_deterministic:
+    return policy_in(held(mdp), Policy.of(mdp, rule))
+
+
+def held_chain(policy: Any) -> Policy:
+    """Return a policy as one of a stored model. For a large one, that has only its pairs."""
+    mdp = policy.mdp
+    if (
+        isinstance(mdp, MDP)
+        or mdp.if_small
+        or (not policy.is_deterministic and policy.matrix is None)
+    ):
+        return held_policy(mdp, policy)
+    if vars(mdp).get("_chain", [None])[0] is not policy:
+        vars(mdp)["_chain"] = policy, policy_in(mdp.stored_with(policy.pairs_taken()), policy)
+    return vars(mdp)["_chain"][1]  # type: ignore[no-any-return]
+
+
+def policy_in(stored: MDP, policy: Any) -> Policy:
+    """Return a policy as one of a stored copy of its model."""
+    if stored is (mdp := policy.mdp):
         return Policy.of(stored, policy)
     pairs = mdp.pairs_of(stored)
+    if not policy.is_deterministic:
+        return Policy.from_weights(stored, policy.weights_in(stored.rows, pairs))
     rows = pairs.searchsorted(policy.choices).clip(0, len(pairs) - 1)
     if ((pairs[rows] != policy.choices) & (policy.choices >= 0)).any():
         return Policy.of(stored, policy)

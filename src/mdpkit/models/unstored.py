@@ -1,6 +1,6 @@
 """What a model offers if its transitions are known, though it does not hold them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -149,28 +149,36 @@ class UnstoredMDP:
         columns = self.states.take(rows.successors[span]), rows.probabilities[span], rewards[span]
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
-    def _store(self, most: float) -> MDP | None:
-        """Return the stored model, unless it has more than `most` transitions."""
-        pieces, size = [], 0
-        for rows, pairs, rewards in self.pieces(range(len(self.states))):
-            if (size := size + len(rewards)) > most:
-                return None
-            counts = np.diff(rows.first_pair), np.diff(rows.first_outcome)
-            pieces.append((*counts, *rows[2:4], self.pair_actions[pairs], rewards))
-        n_pairs, n_outcomes, *outcomes, actions, rewards = map(
-            np.concatenate, zip(*pieces, strict=True)
-        )
-        pieces.clear()
-        successors, probabilities = outcomes
-        rows = make_rows(
-            offsets(n_pairs), offsets(n_outcomes), successors, probabilities, np.zeros(len(actions))
-        )
-        draft = Draft(self.states, self.action_labels, rows, actions, rewards)
+    def _options(self, columns: list[Floats]) -> dict[str, Any]:
+        """Return the keywords of the stored model, given its other amounts for each outcome."""
         options: Any = {"discount": self.discount, "minimize": self.minimize, "start": self.start}
         if self.final_values.any():
             ends = self.sign * self.final_values[self.is_terminal]
             options["terminal"] = dict(zip(self.terminal_states, ends.tolist(), strict=True))
-        return MDP(*assemble(draft, options))
+        return options  # type: ignore[no-any-return]
+
+    def _full_pieces(self) -> Iterable[tuple[Any, ...]]:
+        """Yield every piece, followed by any other amounts for its outcomes."""
+        return self.pieces(range(len(self.states)))
+
+    def _store(self, most: float, given: Iterable[tuple[Any, ...]] | None = None) -> MDP | None:
+        """Return the stored model of all pieces or some, unless it has over `most` transitions."""
+        pieces, size = [], 0
+        for rows, pairs, rewards, *more in given or self._full_pieces():
+            if (size := size + len(rewards)) > most:
+                return None
+            counts = np.diff(rows.first_pair), np.diff(rows.first_outcome)
+            pieces.append((*counts, *rows[2:4], self.pair_actions[pairs], rewards, *more))
+        n_pairs, n_outcomes, successors, probabilities, actions, rewards, *columns = map(
+            np.concatenate, zip(*pieces, strict=True)
+        )
+        pieces.clear()
+        rows = make_rows(
+            offsets(n_pairs), offsets(n_outcomes), successors, probabilities, np.zeros(len(actions))
+        )
+        labels = self.states, self.action_labels
+        draft = Draft(*labels, rows, actions, rewards, spread=lambda column, *_: column)
+        return MDP(*assemble(draft, self._options(columns)))  # type: ignore[arg-type]
 
     def bytes_to_store(self) -> int:
         """Return about the memory that `stored` needs."""
@@ -179,11 +187,15 @@ class UnstoredMDP:
     def stored(self) -> MDP:
         """Return the model as an `MDP`, which every method accepts, if that fits in memory."""
         memory_budget.require(
-            size := self.bytes_to_store(),
-            f"Storing about {(size - 32 * len(self.states)) / 44:.2g} transitions",
+            self.bytes_to_store(),
+            f"Storing about {self.estimated_transitions():.2g} transitions",
             "Solve the model as it is, or save it as .npz and load that with mmap=True.",
         )
         return self._store(np.inf)  # type: ignore[return-value]
+
+    def stored_with(self, pairs: Ints) -> MDP:
+        """Return a stored model with some pairs, given in order. It may lack all the others."""
+        return self.stored()
 
     def pairs_of(self, stored: MDP) -> Ints:
         """Return the number here of each pair of the stored copy."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit.models import display
 from mdpkit.models.blending import counting
-from mdpkit.models.held import held_policy
+from mdpkit.models.held import held_chain
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
@@ -135,7 +135,7 @@ class Evaluation(Measuring):
 
     def _counting(self, name: str) -> Policy:
         """Return the policy in the model whose reward is a measure."""
-        policy = held_policy(self.mdp, self.policy)
+        policy = held_chain(self.policy)
         return Policy.of(counting(policy.mdp, name), policy)
 
     def _count(self, name: str) -> Bounded:

@@ -9,6 +9,7 @@ from mdpkit.learning.environments.interpreted import InterpretedWorld
 from mdpkit.learning.environments.sampled import SampledWorld
 from mdpkit.learning.environments.task import Task
 from mdpkit.models.building.assembly import checked_discount
+from mdpkit.models.held import held_if_timed
 from mdpkit.models.kinds import wrong_model
 from mdpkit.models.mdp import MDP
 from mdpkit.models.simulator import Simulator
@@ -25,7 +26,7 @@ def task_of(env: Any, discount: float | None = None) -> Task:
     """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env."""
     if isinstance(env, Task):
         return env
-    if hasattr(env, "as_simulator"):
+    if hasattr(env := held_if_timed(env), "as_simulator"):
         env = env.as_simulator()
     if is_gymnasium(env):
         return gymnasium_task(env, checked_discount(discount))

@@ -220,6 +220,13 @@ def checked_discount(discount: Any) -> float:
     return float(discount)
 
 
+def is_minimized(minimize: Any, cost_rate: Any) -> bool:
+    """Return whether a model with these keywords has costs, or raise."""
+    if cost_rate is not None and minimize is False:
+        raise ModelError("A cost rate means minimising. To maximise, give reward_rate=.")
+    return flag("minimize", minimize or False) or cost_rate is not None
+
+
 def numbers(data: Any, what: str) -> Floats:
     """Return the user's data as an array of floats, with NaN where it is masked; or raise."""
     if type(data) is np.ndarray and data.dtype == np.float64:
@@ -348,15 +355,11 @@ def assemble(draft: Draft, options: Options) -> Parts:
     discount, n_states = checked_discount(options.get("discount")), len(draft.states)
     if not 0 < n_states <= MOST_STATES:
         raise ModelError(f"A model needs from 1 to {MOST_STATES:,} states, not {n_states:,}.")
-    minimize = flag("minimize", options.get("minimize") or False)
+    minimize = is_minimized(options.get("minimize"), options.get("cost_rate"))
     normalize = flag("normalize", options.get("normalize") or False)
     final_values, given, has_rates = np.zeros(n_states), {}, False
     if not options.keys().isdisjoint(KEYWORDS):
         given = quantities.given_quantities(options)
-        if options.get("cost_rate") is not None:
-            if options.get("minimize") is False:
-                raise ModelError("A cost rate means minimising. To maximise, give reward_rate=.")
-            minimize = True
         has_rates = flag("rates", options.get("rates") or False)
         worst = np.inf if minimize else -np.inf
         draft = _from_rates(draft, given, worst) if has_rates else _with_arrays(draft, given)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.quantities import Key, describe, given_quantities
 from mdpkit.models.factored.functions import Function, function_of
 from mdpkit.models.factored.variables import Grid, MarkovShock, checked_chances, checked_values
 from mdpkit.models.product_labels import ProductLabels
@@ -91,10 +93,18 @@ class Description:
             known.append(name)
         settled = [name for name in names if not self.roots([name]) & {*self._shock_names}]
         self.of_state = [name for name in settled if not self.roots([name]) & {*actions}]
+        #: The shock that has rates in place of chances.
+        self.jump = _jump(more["rates"], shocks, chains)
         for name, given in shocks.items():
             self.shocks[name] = self._shock(name, given, settled)
         self._known = names
-        self.reward = self.terms("the reward", reward)
+        #: What outcomes have beside their reward: durations, reward rates and measures.
+        self.quantities: dict[Key, list[Function]] = {
+            key: self.terms(f"the {describe(key)}", given)
+            for key, given in given_quantities(more).items()
+        }
+        self.is_timed = bool(self.jump) or any(key[0] != "measures" for key in self.quantities)
+        self.reward = self.terms("the reward", 0 if reward is None and self.is_timed else reward)
         self.transitions = self._transitions(transitions, chains)
 
         def optional(name: str, known: list[str], rule: str) -> Function | None:
@@ -118,6 +128,10 @@ class Description:
         return [function_of(*term, self._known) for term in titled]
 
     def _shock(self, name: str, given: Any, settled: list[str]) -> Shock:
+        if name == self.jump and isinstance(given, Mapping):
+            return Shock(np.empty(0), Function(f"the shock {name}", partial(dict, given), ()))
+        if name == self.jump and hasattr(given, "support"):
+            raise ModelError(f"The shock {name} needs rates, and a distribution has chances.")
         if hasattr(given, "support"):
             given = _of_distribution(name, given)
         if hasattr(given, "items"):
@@ -157,7 +171,11 @@ class Description:
     def functions(self) -> list[Function]:
         """Return every function that gives an array."""
         optional = filter(None, (self.available, self.terminal, self.final))
-        return [*self.derived.values(), *self.reward, *self.transitions.values(), *optional]
+        return [*self.derived.values(), *self.counted(), *self.transitions.values(), *optional]
+
+    def counted(self) -> list[Function]:
+        """Return the terms of the reward and of the other quantities."""
+        return [term for terms in (self.reward, *self.quantities.values()) for term in terms]
 
     def _check_used(self, names: list[str]) -> None:
         used = self.reach(x for f in self.functions()[len(self.derived) :] for x in f.arguments)
@@ -228,6 +246,23 @@ class Description:
         functions = [*(self.transitions[name] for name in names), *more]
         draws = math.prod(len(self.shocks[name].values) for name in self.shocks_of(functions))
         return int(draws * 2 ** len(self.grids.intersection(names)))
+
+
+def _jump(rates: Any, shocks: Mapping[str, Any], chains: Mapping[str, Any]) -> str | None:
+    if rates is None or rates is False:
+        return None
+    name = next(iter(shocks)) if rates is True and len(shocks) == 1 else rates
+    if not isinstance(name, str) or name not in shocks:
+        raise ModelError(
+            "rates= names the shock that has rates in place of chances, as in shocks={'event': "
+            f"{{'arrival': 2, 'service': 3}}}}, rates='event'. It cannot be {rates!r:.60}."
+        )
+    if chains:
+        raise ModelError(
+            f"The MarkovShock {next(iter(chains))} moves once a step, and with rates= there are no "
+            f"fixed steps. List its values, and make its moves values of {name}."
+        )
+    return name
 
 
 def _labels(variables: Mapping[str, Any], kind: str) -> ProductLabels:

@@ -56,6 +56,9 @@ def _faults(known: Description, sign: float, state: int, action: int) -> Iterato
             fault = f"sum to {sum(chances):.12g}, not 1"
             fault = fault if all(p >= 0 for p in chances) else "must each be from 0 to 1"
             where = _where(Frame(known, *pair))
+            if name == known.jump:
+                fault = "must each be at least 0, and only one may be infinite"
+                yield f"The rates of the shock {name} {fault}, {where}: {listed}."
             yield f"The chances of the shock {name} {fault}, {where}: {listed}."
     for term in known.reward:
         paid = (frame := Frame(known, *pair, known.shocks_of([term]))).numbers(term)
@@ -66,6 +69,10 @@ def _faults(known: Description, sign: float, state: int, action: int) -> Iterato
                 f"{term.subject} is {sign * np.inf:+} {_where(frame, outcome)}. Only "
                 f"{-sign * np.inf:+}, which makes the action unavailable, may be infinite."
             )
+    for term in known.counted()[len(known.reward) :]:
+        amounts = (frame := Frame(known, *pair, known.shocks_of([term]))).numbers(term)
+        for outcome in _first(frame, ~np.isfinite(amounts)):
+            yield f"{term.subject} is not a finite number {_where(frame, outcome)}. {_RULE_OUT}"
     for name, function in known.transitions.items():
         frame, values = (
             Frame(known, *pair, known.shocks_of([function])),

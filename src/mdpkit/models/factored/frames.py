@@ -114,11 +114,20 @@ class Frame:
         if not np.array_equal(values, shock.values):
             raise ModelError(f"The shock {name} must list the same values, in order, every time.")
         with np.errstate(all="ignore"):
+            if name == self.description.jump:
+                return self._along(name, _shares_of_rates(chances))
             total = chances.sum(axis=0)
             # A last chance that is written as 1 − p − q can come out a hair below 0.
             is_valid = (np.abs(total - 1) <= ROUNDING) & (chances.min(axis=0) >= -(2.0**-50))
             chances = np.maximum(chances, 0)
             return self._along(name, np.where(is_valid, chances / chances.sum(axis=0), np.nan))
+
+    def total_rate(self) -> Floats:
+        """Return the rate at which each pair is left, in a model with rates."""
+        assert self.description.jump
+        with np.errstate(all="ignore"):
+            total: Floats = self.listed_chances(self.description.jump)[1].sum(axis=0)
+        return total[(None,) * len(self.shocks)]
 
     def joint_chances(self) -> Floats:
         """Return the chance of each combination of the frame's shocks."""
@@ -136,8 +145,13 @@ class Frame:
         known = self.description
         function, values = known.transitions[name], known.states.variables[name]
         if name in known.grids:
-            return interpolated(values, self.numbers(function))
-        return located(values, self.call(function)), None
+            places, shares = interpolated(values, self.numbers(function))
+        else:
+            places, shares = located(values, self.call(function)), None
+        if known.jump in self.shocks:
+            # Where no jump ever comes, it does not matter where one would lead.
+            places = np.where(self.total_rate() == 0, 0, places)
+        return places, shares
 
     def outcomes(self, strides: Mapping[str, int]) -> tuple[Ints, Floats]:
         """Return Σ stride × next place over some state variables, and the chance, per outcome.
@@ -191,6 +205,14 @@ def frame_over(known: Description, states: ProductLabels, actions: ProductLabels
     return Frame(
         known, rows[:, None], translated(np.arange(len(actions)), actions, known.actions)[None]
     )
+
+
+def _shares_of_rates(rates: Floats) -> Floats:
+    """Return the chance that each jump is the next. Where all rates are 0, the first stands in."""
+    total = rates.sum(axis=0)
+    shares = np.where(rates == np.inf, 1, rates / np.where(total == 0, 1, total))
+    shares[0] += total == 0
+    return np.where((rates >= 0).all(axis=0) & (shares.sum(axis=0) < 1.5), shares, np.nan)
 
 
 def _marked(places: Ints, stride: int) -> Ints:

@@ -9,20 +9,28 @@ from typing import Any, Self
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import MOST_STATES, checked_discount, start_distribution
+from mdpkit.models.blending import checked_weights
+from mdpkit.models.building.assembly import (
+    MOST_STATES,
+    checked_discount,
+    is_minimized,
+    start_distribution,
+)
+from mdpkit.models.factored.blending import blend
 from mdpkit.models.factored.description import Description
-from mdpkit.models.factored.faults import probe
+from mdpkit.models.factored.faults import explain, probe
 from mdpkit.models.factored.flattening import rows_of_pairs
 from mdpkit.models.factored.frames import Frame
 from mdpkit.models.factored.pairs import Tables
 from mdpkit.models.factored.policies import positions_for
 from mdpkit.models.factored.sampling import simulator_of
+from mdpkit.models.held import held
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import ProductLabels
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
-from mdpkit.models.settings import flag
 from mdpkit.models.simulator import Simulator
+from mdpkit.models.timing import refuse_timing
 from mdpkit.models.unstored import Piece, UnstoredMDP
 from mdpkit.runtime import memory_budget
 
@@ -71,6 +79,12 @@ class FactoredMDP(UnstoredMDP):
     monotone : str, optional
         Declares that the best action does not fall as this state variable rises, so that few
         actions need to be tried. It is checked on a sample, and the error bound rests on it.
+    measures : dict, optional
+        For each other thing to count, a function or a list of them.
+    durations, reward_rate, cost_rate, measure_rates : optional
+        As for `MDP`, with functions of the variables. Such a model is stored before it is solved.
+    rates : str, optional
+        Names the shock whose numbers are rates, which makes time continuous.
     discount, minimize, start
         As for `MDP`. The start may also be a dict with a value for each state variable.
 
@@ -98,7 +112,7 @@ class FactoredMDP(UnstoredMDP):
         *,
         states: Mapping[str, Any],
         actions: Mapping[str, Any],
-        reward: Any,
+        reward: Any = None,
         transitions: Mapping[str, Any] | None = None,
         shocks: Mapping[str, Any] | None = None,
         derived: Mapping[str, Any] | None = None,
@@ -106,17 +120,28 @@ class FactoredMDP(UnstoredMDP):
         terminal: Any = None,
         final: Any = None,
         monotone: str | None = None,
+        measures: Mapping[str, Any] | None = None,
+        durations: Any = None,
+        rates: str | bool | None = None,
+        reward_rate: Any = None,
+        cost_rate: Any = None,
+        measure_rates: Mapping[str, Any] | None = None,
         discount: float | None = None,
-        minimize: bool = False,
+        minimize: bool | None = None,
         start: Any = None,
     ) -> None:
-        self.discount, self.minimize = checked_discount(discount), flag("minimize", minimize)
+        self.discount = checked_discount(discount)
+        self.minimize = is_minimized(minimize, cost_rate)
         more = {"shocks": shocks, "derived": derived, "available": available, "terminal": terminal}
+        more |= {"durations": durations, "reward_rate": reward_rate, "cost_rate": cost_rate}
+        more |= {"rates": rates, "measures": measures, "measure_rates": measure_rates}
         self.description = known = Description(
             states, actions, transitions, reward, final=final, **more
         )
         self.states, self.action_labels = known.states, known.actions
         self.rescalings, self.monotone = known.rescalings, monotone
+        self.measures = tuple(dict.fromkeys(name for _, name in known.quantities if name))
+        self.timing = known.is_timed or None
         self._check_size()
         if monotone is not None:
             self._declare(monotone)
@@ -130,6 +155,15 @@ class FactoredMDP(UnstoredMDP):
         if not np.isfinite(self.final_values).all():
             state = self.states.describe(int(np.isfinite(self.final_values).argmin()))
             raise ModelError(f"The function final is not finite in the terminal state {state}.")
+        if known.quantities and not self.if_small:
+            self._check_quantities()
+
+    def _check_quantities(self) -> None:
+        """Look for amounts that are not finite at a sample of pairs. Storing looks at them all."""
+        states = self.sample(2**16 // self._outcomes)
+        places, actions = np.nonzero((rewards := self.rewards(states)) > -np.inf)
+        pairs = states[places] * len(self.action_labels) + actions
+        self._piece(range(len(self.states)), pairs, rewards[places, actions])
 
     def _check_size(self) -> None:
         n, n_actions = math.prod(self.states.shape), math.prod(self.action_labels.shape)
@@ -146,6 +180,8 @@ class FactoredMDP(UnstoredMDP):
         states, actions = self.states.variables, self.action_labels.variables
         if not isinstance(name, str) or name not in states:
             raise ModelError(f"monotone must name one of {', '.join(states)}, not {name!r}.")
+        if self.timing:
+            raise ModelError("monotone cannot be used with durations or rates. Leave it out.")
         if len(actions) > 1:
             raise ModelError("monotone needs a model with one action variable.")
         for variable, values in (name, states[name]), *actions.items():
@@ -165,14 +201,38 @@ class FactoredMDP(UnstoredMDP):
         return start_distribution(self.states, start)
 
     def replace(self, **changes: Any) -> Self:
-        if unknown := [name for name in changes if name not in ("discount", "start")]:
+        """Return the model with another ``discount`` or ``start``, or with ``measures=None``."""
+        allowed = "discount", "start", "measures" if changes.get("measures") is None else ""
+        if unknown := [name for name in changes if name not in allowed]:
             raise ModelError(f"Cannot replace {name_some(unknown)}, only discount and start.")
         twin = copy.copy(self)
+        if "measures" in changes:
+            twin = self._described(copy.copy(known := self.description))
+            twin.description.quantities = {k: x for k, x in known.quantities.items() if not k[1]}
+            twin.measures = ()
         twin.discount = checked_discount(changes.get("discount", self.discount))
         twin.start = self._start(changes["start"]) if "start" in changes else self.start
         for name in ("if_small", "if_medium"):
-            if stored := vars(self).get(name):
+            if stored := vars(twin).get(name):
                 vars(twin)[name] = stored.replace(discount=twin.discount, start=twin.start)
+        return twin
+
+    def _described(self, known: Description) -> Self:
+        """Return a twin with another description, and nothing that was derived from this one."""
+        twin = copy.copy(self)
+        for name in ("if_small", "if_medium", "final_values", "_outcomes", "_held", "_chain"):
+            vars(twin).pop(name, None)
+        twin.description = known
+        return twin
+
+    def weighted(self, /, **weights: float) -> Self:
+        """Return the model whose reward is a blend of this one's `reward` and its measures.
+
+        See `MDP.weighted`. A declaration by ``monotone=`` does not carry over to the blend.
+        """
+        twin = self._described(known := blend(self.description, *checked_weights(self, weights)))
+        twin.monotone, twin.assumptions = None, ()
+        twin.tables = Tables(known, self.sign, False, self.tables.dynamics)
         return twin
 
     def _by_state(self) -> Frame:
@@ -246,14 +306,43 @@ class FactoredMDP(UnstoredMDP):
     def _outcomes(self) -> int:
         """The most outcomes that a pair has."""
         known = self.description
-        return known.outcome_count(list(known.transitions), known.reward)
+        return known.outcome_count(list(known.transitions), known.counted())
 
-    def pieces(self, states: range) -> Iterator[Piece]:
+    def _piece(self, states: range, pairs: Ints, rewards: Floats) -> tuple[Any, ...]:
+        rows, columns = rows_of_pairs(self.description, states, pairs, rewards, self.sign)
+        for column in columns[1:]:
+            for outcome in np.flatnonzero(~np.isfinite(column))[:1]:
+                pair = pairs[np.searchsorted(rows.first_outcome, outcome, "right") - 1]
+                raise explain(self.description, self.sign, *divmod(pair, len(self.action_labels)))
+        return rows, pairs, *columns
+
+    def _full_pieces(self, states: range | None = None) -> Iterator[tuple[Any, ...]]:
+        states = range(len(self.states)) if states is None else states
         step = max(1, _PIECE // (self._outcomes * len(self.action_labels)))
         for run in (states[k : k + step] for k in range(0, len(states), step)):
-            pairs, rewards = self._listed(run)
-            rows, paid = rows_of_pairs(self.description, run, pairs, rewards, self.sign)
-            yield rows, pairs, paid
+            yield self._piece(run, *self._listed(run))
+
+    def pieces(self, states: range) -> Iterator[Piece]:
+        return (piece[:3] for piece in self._full_pieces(states))
+
+    def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, float, float]]:
+        return (held(self) if self.timing else super()).outcomes(state, action)
+
+    def _options(self, columns: list[Floats]) -> dict[str, Any]:
+        options = super()._options(columns) | ({"rates": True} if self.description.jump else {})
+        for (keyword, name), column in zip(self.description.quantities, columns, strict=True):
+            options[keyword] = options.get(keyword, {}) | {name: column} if name else column
+        return options
+
+    def bytes_to_store(self) -> int:
+        more = 24 * len(self.description.quantities) + 64 * bool(self.timing)
+        return super().bytes_to_store() + more * self.estimated_transitions()
+
+    def stored_with(self, pairs: Ints) -> MDP:
+        states, actions = np.divmod(pairs, len(self.action_labels))
+        is_barred = (rewards := self.rewards(states, actions[:, None])[:, 0]) == -np.inf
+        self.check_dead_ends(states[is_barred], actions[is_barred])
+        return self._store(np.inf, [self._piece(range(len(self.states)), pairs, rewards)])  # type: ignore[return-value]
 
     def rows_of(self, index: int) -> Piece:
         return next(self.pieces(range(index, index + 1)))
@@ -283,7 +372,9 @@ class FactoredMDP(UnstoredMDP):
         return positions_for(self.description, rule, ~self.is_terminal)
 
     def as_simulator(self) -> Simulator:
-        return Simulator.from_mdp(stored) if (stored := self.if_medium) else simulator_of(self)
+        refuse_timing(self, "A Simulator")
+        stored = self.if_medium
+        return Simulator.from_mdp(stored.replace(measures=None)) if stored else simulator_of(self)
 
     def __repr__(self) -> str:
         def sizes(labels: ProductLabels) -> str:
@@ -293,5 +384,8 @@ class FactoredMDP(UnstoredMDP):
 
         return (
             f"FactoredMDP with {sizes(self.states)} and {sizes(self.action_labels)}, "
-            f"discount {self.discount}" + ", minimising costs" * self.minimize
+            f"discount {self.discount}"
+            + " per unit of time" * bool(self.timing)
+            + ", minimising costs" * self.minimize
+            + (f", measuring {name_some(self.measures)}" if self.measures else "")
         )

@@ -85,9 +85,11 @@ class Tables:
     With `sparingly`, most pairs will never be looked at, so only small tables are made.
     """
 
-    def __init__(self, known: Description, sign: float, sparingly: bool) -> None:
+    def __init__(
+        self, known: Description, sign: float, sparingly: bool, dynamics: Dynamics | None = None
+    ) -> None:
         self._known, self._sign, self.n_actions = known, sign, len(known.actions)
-        self.rewards, self.dynamics = Rewards(known, sign), Dynamics(known)
+        self.rewards, self.dynamics = Rewards(known, sign), dynamics or Dynamics(known)
         n, m = len(known.states), self.dynamics.n_outcomes
         memory_budget.require(
             (48 * m + 16) * self.n_actions + 24 * m * n,

@@ -95,10 +95,16 @@ class Rewards:
         sure = [frame.numbers(term) for _, (term, shocks) in terms if not shocks]
         total = reduce(np.add, sure) if sure else np.zeros((1, 1))
         total = total if self._sign > 0 else -total
-        if not (random := [self._looked_up(k, frame) for k, (_, shocks) in terms if shocks]):
+        random = [self._looked_up(k, frame) for k, (_, shocks) in terms if shocks]
+        if random:
+            means, sizes = (reduce(np.add, column) for column in zip(*random, strict=True))
+            total = total + means
+        if len(terms) > 1 and np.isnan(total.max(initial=0)):
+            # One term that makes an action unavailable excuses the others.
+            for part in [*(self._sign * x for x in sure), *(x[0] for x in random)]:
+                total = np.where(part == -np.inf, part, total)
+        if not random:
             return total
-        means, sizes = (reduce(np.add, column) for column in zip(*random, strict=True))
-        total = total + means
         if (cancels := sizes > 2 * np.abs(total)).any():
             parts, sums = np.broadcast_to(sizes, total.shape)[cancels], total[cancels]
             is_fair = np.abs(sums) <= TYPED * parts

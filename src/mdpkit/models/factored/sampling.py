@@ -12,7 +12,7 @@ from mdpkit.models.simulator import Simulator, start_weights
 
 
 def step(model: Any, states: Ints, actions: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Return a next state and the user's reward for each of some available pairs."""
+    """Return a next state for each of some available pairs; and their rewards, then measures."""
     known, n, drawn = model.description, len(states), {}
     is_valid, reached = np.ones(n, bool), np.zeros(n, np.int64)
     for name in known.shocks:
@@ -25,10 +25,11 @@ def step(model: Any, states: Ints, actions: Ints, rng: np.random.Generator) -> t
         is_valid &= places >= 0
         reached += stride * (places if shares is None else places + (rng.random(n) < shares))
     with np.errstate(all="ignore"):
-        rewards = sum(map(frame.numbers, known.reward), np.zeros(n))
-    for place in np.flatnonzero(~(is_valid & np.isfinite(rewards)))[:1]:
+        counted = known.reward, *known.quantities.values()
+        amounts = np.array([sum(map(frame.numbers, terms), np.zeros(n)) for terms in counted])
+    for place in np.flatnonzero(~(is_valid & np.isfinite(amounts).all(axis=0)))[:1]:
         raise explain(known, model.sign, int(states[place]), int(actions[place]))
-    return reached, rewards
+    return reached, amounts
 
 
 def simulator_of(model: Any) -> Simulator:
@@ -49,7 +50,7 @@ def simulator_of(model: Any) -> Simulator:
     def one_step(state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, float, bool]:
         if not available(index := states.index(state)):
             return state, -model.sign * np.inf, True
-        (reached,), (reward,) = step(
+        (reached,), ((reward,), *_) = step(
             model, np.array([index]), np.array([labels.index(action)]), rng
         )
         final = model.discount * model.sign * model.final_values[reached]

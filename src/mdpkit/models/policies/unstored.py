@@ -46,11 +46,11 @@ class UnstoredPolicy(Policy, model=UnstoredMDP):
         labels, acting = mdp.action_labels, ~mdp.is_terminal
         if isinstance(actor, Matrix):
             return cls._mixing(mdp, actor.matrix.copy())
-        if isinstance(actor, cls) and _same_labels(actor.mdp, mdp):
-            if not actor.is_deterministic:
+        if isinstance(actor, Policy) and _same_labels(actor.mdp, mdp):
+            if isinstance(actor, cls) and not actor.is_deterministic:
                 return cls._mixing(mdp, actor.matrix)
-            if not (actor.choices[acting] < 0).any():
-                return _from_positions(mdp, actor.choices % len(labels))
+            if actor.is_deterministic and acting.any() and (actor.choices[acting] >= 0).all():
+                return _from_positions(mdp, actor.mdp.pair_actions[actor.choices])
         codes = actor.entries if isinstance(actor, InOrder) else None
         is_coded = isinstance(codes, np.ndarray) and codes.dtype.kind in "iu"
         if codes is not None and is_coded and labels == range(len(labels)):
@@ -79,6 +79,12 @@ class UnstoredPolicy(Policy, model=UnstoredMDP):
             return self.choices.copy()
         return np.where(self.mdp.is_terminal, -1, 0)
 
+    def pairs_taken(self) -> Ints:
+        """Return the pairs that have a chance, in order. The policy must not be the uniform one."""
+        if self.matrix is None:
+            return self.choices[self.choices >= 0]
+        return np.flatnonzero((self.matrix != 0) & ~self.mdp.is_terminal[:, None])
+
     def weights_in(self, rows: Rows, pairs: Ints) -> Floats:
         """Return π(a | s) for some rows, given their pairs, if the policy mixes."""
         counts, states = np.diff(rows.first_pair), self.mdp.states
@@ -103,7 +109,7 @@ class UnstoredPolicy(Policy, model=UnstoredMDP):
         return None
 
 
-def _same_labels(a: UnstoredMDP, b: UnstoredMDP) -> bool:
+def _same_labels(a: Any, b: UnstoredMDP) -> bool:
     return a.states == b.states and a.action_labels == b.action_labels
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mdpkit.compiling import kernel
 from mdpkit.models.blending import counting
 from mdpkit.models.course import Course
-from mdpkit.models.held import held, held_policy
+from mdpkit.models.held import held, held_chain
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Rows, frozen, outcomes_of
 from mdpkit.planning.bellman.problem import Problem
@@ -111,7 +111,7 @@ def _stretches(course: Course, paying: Paying | None, backwards: bool) -> Iterat
     while done < horizon:
         policy = course.policy(horizon - 1 - done if backwards else done)
         if paying and not isinstance(policy.mdp, MDP):
-            policy = held_policy(policy.mdp, policy)
+            policy = held_chain(policy)
         if isinstance(mdp := policy.mdp, MDP):
             problem = last[1] if last[0] is mdp else Problem.of(own(mdp))
             last, chances = (mdp, problem), policy.weights
