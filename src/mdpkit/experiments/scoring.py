@@ -17,6 +17,7 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.resting import resting_states
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.simulator import start_weights
+from mdpkit.models.timing import refuse_timing
 from mdpkit.planning import evaluate, evaluate_average, solve, solve_average
 
 #: The metrics that need a model: those of a snapshot's weights, and those of the steps taken.
@@ -99,6 +100,7 @@ class Grading:
         model = self.model if isinstance(self.model, MDP) else task.model
         if model is None:
             return None
+        refuse_timing(model, "A study")
         if model.discount != task.discount:
             model = model.replace(discount=task.discount)
         return Truth(model, bool(self.max_steps or task.time_limit or model.time_limit))

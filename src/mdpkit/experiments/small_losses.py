@@ -28,7 +28,7 @@ class SmallLosses:
     @staticmethod
     def suits(model: MDP) -> bool:
         """Whether a plain dense solve is quick and accurate for this model."""
-        is_plain = model.timing is None and not (model.must_terminate or model.is_dead_end.any())
+        is_plain = not (model.must_terminate or model.is_dead_end.any())
         return is_plain and len(model.states) <= MOST_STATES and model.discount <= LARGEST_DISCOUNT
 
     def of(self, chances: Floats) -> Floats:

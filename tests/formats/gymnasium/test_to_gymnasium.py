@@ -40,3 +40,36 @@ def test_a_masked_action_stands_for_the_first_and_a_limit_cuts():
         env.step("north")
     with pytest.raises(mk.ModelError, match="spaces beforehand"):
         mk.to_gymnasium(ring())
+
+
+class Timid:
+    def __init__(self, task, rng):
+        self.task = task
+
+    def act(self, state):
+        return self.task.actions(state)[0]
+
+    greedy = act
+
+    def observe(self, step):
+        pass
+
+
+@pytest.mark.parametrize(
+    "mdp",
+    [P.gambler().replace(start=50), random_mdp(2, minimize=True, start=1, terminal={"end": 3})],
+    ids=["masks", "costs"],
+)
+def test_a_study_takes_the_discount_and_the_truth_from_the_environment(mdp):
+    env = mk.to_gymnasium(mdp, max_steps=50)
+    loss = mk.compare(env, {"mine": Timid}, steps=50, seeds=1).columns["loss"][0, 0, -1]
+    expected = mk.policy_loss(mdp, env.unwrapped.policy(lambda seen: 0)).start_value
+    assert loss == pytest.approx(expected) and expected > 0
+
+
+def test_durations_are_refused_and_not_passed_over():
+    rows = [(0, "wait", 0, 1, 1)]
+    plain, timed = (mk.MDP.from_rows(rows, discount=0.9, start=0, durations=x) for x in (None, [5]))
+    for call in (mk.to_gymnasium, mk.rtdp, lambda x: mk.compare(plain, Timid, steps=5, model=x)):
+        with pytest.raises(mk.ModelError, match="durations"):
+            call(timed)

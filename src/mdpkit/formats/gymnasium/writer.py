@@ -7,6 +7,7 @@ from mdpkit.models.kinds import wrong_model
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import whole
 from mdpkit.models.simulator import Simulator
+from mdpkit.models.timing import refuse_timing
 
 
 def to_gymnasium(model: Any, *, max_steps: int | None = None) -> Any:
@@ -42,6 +43,7 @@ def to_gymnasium(model: Any, *, max_steps: int | None = None) -> Any:
         model = model.as_simulator()
     if not isinstance(model, MDP | Simulator):
         raise wrong_model(model, "an MDP or a Simulator")
+    refuse_timing(model, "A Gymnasium environment")
     if isinstance(model, Simulator) and model.hides_model:
         model = model.reveal()
     kind = ModelEnv if isinstance(model, MDP) else SimulatorEnv

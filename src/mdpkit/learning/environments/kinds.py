@@ -29,6 +29,9 @@ def task_of(env: Any, discount: float | None = None) -> Task:
     if hasattr(env := held_if_timed(env), "as_simulator"):
         env = env.as_simulator()
     if is_gymnasium(env):
+        # Only an environment from to_gymnasium has a discount of its own.
+        if discount is None and getattr(env.unwrapped.spec, "namespace", None) == "mdpkit":
+            discount = env.unwrapped.discount
         return gymnasium_task(env, checked_discount(discount))
     if not isinstance(env, MDP | Simulator):
         raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")

@@ -13,6 +13,7 @@ from mdpkit.models.kinds import check_stored
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import gather
 from mdpkit.models.settings import real, whole
+from mdpkit.models.timing import refuse_timing
 from mdpkit.planning.goal import Route
 from mdpkit.planning.real_time.solution import StartSolution
 from mdpkit.planning.real_time.trials import Trials, play_round
@@ -104,6 +105,7 @@ def rtdp(
     (-13.0, 14)
     """
     check_stored(mdp)
+    refuse_timing(mdp, "rtdp")
     refuse_dead_ends(mdp, "Use solve.")
     if mdp.start is None:
         raise ModelError("rtdp plans from the start, and this model has none. Pass start= to it.")
