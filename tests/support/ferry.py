@@ -15,7 +15,7 @@ module trip
     x : [0..2];
     [road] x=0 -> (x'=1);
     [ferry] x=0 -> p:(x'=1) + (1-p)/2:true + (1-p)/2:(x'=2);
-    [] x>0 -> true;
+    [] arrived -> true;
 endmodule
 label "town" = arrived;
 label "sunk" = x=2;

@@ -26,7 +26,7 @@ FORMATS = {
     ".alpha": "mdpkit.formats.alpha",
     ".npz": "mdpkit.formats.npz.kinds",
     ".drn": "mdpkit.formats.drn",
-    **dict.fromkeys([".prism", ".nm", ".pm", ".sm", ".jani"], "mdpkit.formats.checkers.storm"),
+    **dict.fromkeys([".prism", ".nm", ".pm", ".sm", ".jani"], "mdpkit.formats.checkers.languages"),
     ".umb": "mdpkit.formats.checkers.umb",
     **dict.fromkeys([".tra", ".lab", ".sta", ".srew", ".trew"], "mdpkit.formats.checkers.explicit"),
 }

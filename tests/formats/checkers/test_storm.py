@@ -8,6 +8,7 @@ import pytest
 
 import mdpkit as mk
 from mdpkit.cli import main
+from mdpkit.formats.checkers.languages import storm
 from tests.support import DATA, needs_data
 from tests.support.ferry import ANSWERS, PRISM
 
@@ -66,6 +67,47 @@ def test_faults_are_named_and_storm_prints_nothing(prism, old, new, options, wor
     with pytest.raises(mk.ModelError, match=words):
         mk.load(prism, **{"constants": {"p": 0.5}, "query": 'Pmax=? [F "town"]', **options})
     assert capfd.readouterr() == ("", "")
+
+
+NETWORK = """
+{kind}
+global turn : [-1..1] init 0;
+formula ahead = a - b;
+module left
+    a : [0..5] init 1;
+    up : bool;
+    [step] a<5 & turn<=0 -> 0.25:(a'=a+1) + 0.75:(up'=!up);
+    [step] a>b -> 1/(a+1):(a'=floor(a/2)) + a/(a+1):true;
+    [] mod(a+turn+1,2)=0 & !(up => b>3) -> 0.5:(turn'=1) + 0.5:(turn'=max(turn-1,-1));
+    [] turn=1 -> (turn'=0) & (a'=(ahead>0 ? ahead : min(5,ceil(b/2))));
+endmodule
+module right
+    b : [0..4];
+    [step] b<4 -> 0.5:(b'=b+1) + 0.5:(b'=max(b-1,0));
+    [back] b>1 & a<5 -> (b'=0);
+endmodule
+// Storm, unlike PRISM, pays nothing in a deadlock. Those have a=5 or a<=b.
+rewards "r" a<5 & ahead>0 : ahead/3;
+    [step] up : b+1; [] true : 2; [back] true : pow(2,b); endrewards
+"""
+
+
+@pytest.mark.parametrize("kind", ["mdp", "dtmc"])
+@pytest.mark.parametrize("query", ['R{"r"}max=? [C<=9]', "Pmin=? [!up U<=7 ahead<0]"])
+def test_the_search_finds_what_storms_does(tmp_path, monkeypatch, kind, query):
+    (path := tmp_path / "m.prism").write_text(NETWORK.format(kind=kind))
+    with monkeypatch.context() as patch:
+        patch.delattr(storm, "_built")
+        ours = mk.solve(mk.load(path, query=query))
+    monkeypatch.setattr(storm, "_explored", lambda *_: None)
+    theirs = mk.solve(mk.load(path, query=query))
+    assert len(ours.mdp.states) == len(theirs.mdp.states) > 50
+
+    def by_name(result):
+        states = (tuple(sorted(state._asdict().items())) for state in result.mdp.states)
+        return {key: result.value(x) for key, x in zip(states, result.mdp.states, strict=True)}
+
+    assert by_name(ours) == pytest.approx(by_name(theirs))
 
 
 def test_without_stormpy_the_extra_is_named(prism, monkeypatch):

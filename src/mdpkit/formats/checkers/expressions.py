@@ -64,6 +64,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "abs": np.abs,
+    "trc": np.trunc,
 }
 _FUNCTIONS = {"mod": "%", "pow": "^", **{x: x for x in ("min", "max", "floor", "ceil", "abs")}}
 

@@ -1,15 +1,18 @@
-"""Models in the PRISM language and in JANI, which Storm parses."""
+"""What is asked of Storm: to parse a model and its query, and to explore what we cannot."""
 
+import json
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.formats.checkers.answering import OPTIONS, System, answering, state_labels
+from mdpkit.formats.checkers.languages.exploring import explore
+from mdpkit.formats.checkers.languages.network import BeyondError, Network, network_of
 from mdpkit.formats.checkers.queries import ASKING, Question, listing, question_of, refuse_by_name
 from mdpkit.formats.checkers.umb import Archive
 from mdpkit.formats.streams import check_options, read_text, suffix_of
@@ -110,21 +113,55 @@ def _built(storm: Any, model: Any, asked: list[Any], folder: Path, file: str) ->
     wanted.set_build_all_labels()
     wanted.set_build_state_valuations()
     wanted.set_build_choice_labels()
-    wanted.set_exploration_checks()
+    wanted.set_add_out_of_bounds_state()
     export = storm.io.UmbExportOptions()
     export.compression = storm.io.CompressionMode.NO_COMPRESSION
     built = storm.build_model(model, options=wanted)
+    labels = built.labeling
+    if labels.contains_label("out_of_bounds") and any(
+        True for _ in labels.get_states("out_of_bounds")
+    ):
+        raise ModelError(f"{file}: a command sets a variable to a value outside its range.")
     storm.io.export_to_umb(built, folder / "model.umb", options=export)
     return Archive(folder / "model.umb", file)
 
 
+def _network(storm: Any, model: Any, folder: Path) -> tuple[Network, dict[str, str]]:
+    """Return the automata, and the variable that holds each reward model."""
+    is_prism = hasattr(model, "modules")
+    jani = model.substitute_formulas().substitute_constants().to_jani([])[0] if is_prism else model
+    storm.io.export_jani_to_file(
+        path := folder / "model.jani", jani, check_valid=False, compact=True
+    )
+    network = network_of(json.loads(path.read_bytes()))
+    if not is_prism:
+        return network, {name: name for name in network.rewards}
+    # Storm renames the labels and reward models whose names are taken, but keeps their order.
+    labels = dict(zip((x.name for x in model.labels), network.labels.values(), strict=True))
+    rewards = dict(zip((x.name for x in model.reward_models), network.rewards, strict=True))
+    return network._replace(labels=labels), rewards
+
+
+def _explored(storm: Any, model: Any, options: Any, folder: Path, file: str) -> Any:
+    """Return the question and the states, or None if only Storm can find them."""
+    with suppress(BeyondError, RecursionError):
+        network, rewards = _network(storm, model, folder)
+        # A JANI property may count an expression rather than a variable.
+        named = re.match(r'R\{"([^"]*)"', options.get("query") or "")
+        if named and named[1] not in rewards and not hasattr(model, "modules"):
+            raise BeyondError
+        question = question_of(file, options, list(rewards))
+        return question, explore(network, rewards, question.reward, file)
+    return None
+
+
 def _named_by_own_variables(system: System, model: Any) -> System:
-    """Leave out what JANI adds to a state: transient variables, and locations that are alone."""
-    if not hasattr(model, "automata"):
-        return system
-    sets = [model.global_variables, *(automaton.variables for automaton in model.automata)]
-    added = {x.expression_variable.name for found in sets for x in found if x.is_transient}
-    added |= {x.location_variable.name for x in model.automata if len(x.locations) == 1}
+    """Leave out what is added to a state: Storm's flag, transient variables and lone locations."""
+    added = {"_OutOfBoundsBit"}
+    if hasattr(model, "automata"):
+        sets = [model.global_variables, *(automaton.variables for automaton in model.automata)]
+        added |= {x.expression_variable.name for found in sets for x in found if x.is_transient}
+        added |= {x.location_variable.name for x in model.automata if len(x.locations) == 1}
     own = {name: column for name, column in system.variables.items() if name not in added}
     states = state_labels(own, len(system.draft.states))
     return system._replace(draft=replace(system.draft, states=states))
@@ -153,9 +190,13 @@ def read(path: PathLike, **options: Any) -> MDP:
             # Storm has put the model's formulas and constants in.
             options["query"] = re.sub(r"(?<=\d)(?=discount)", " ", str(asked[0].get_raw_formula()))
             refuse_by_name(options["query"])
-        archive = _built(storm, model, asked, folder, file)
-        question = question_of(file, options, list(archive.rewards))
-        system = _named_by_own_variables(archive.system(question.reward, True), model)
+        asking = {name: options.pop(name, None) for name in ASKING}
+        if found := _explored(storm, model, dict(asking), folder, file):
+            question, system = found
+        else:
+            archive = _built(storm, model, asked, folder, file)
+            question = question_of(file, asking, list(archive.rewards))
+            system = _named_by_own_variables(archive.system(question.reward, True), model)
         if asked:
             _check_filter(asked[0], system, question)
         return answering(system, question, options)
