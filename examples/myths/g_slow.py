@@ -46,7 +46,7 @@ def effort(learner, seed):
 steps, seconds = {}, {}
 print(track)
 for name, learner in learners.items():
-    steps[name], seconds[name] = np.transpose([effort(learner, seed) for seed in range(6)])
+    steps[name], seconds[name] = np.transpose([effort(learner, seed) for seed in range(10)])
     count, taken = steps[name].mean(), seconds[name].mean()
     print(
         f"{name:21}{count:8,.0f} steps in {taken:.3f} s; at a step a second, {count / 3600:.0f} h"
