@@ -66,6 +66,9 @@ SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 30, 6
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
 SWEEPS_PER_STEP = 4
 
+#: There, writing out and eliminating a policy costs this many sweeps for each outcome of a state.
+COST_OF_OUTCOME = 15.0
+
 #: Where rows must be computed or values exchanged, a policy is swept at most this many times
 #: between backups, and slow sweeps keep this share of the old values (`perishable_inventory`).
 MOST_FOLLOWS, DAMPING = 40, 0.3

@@ -40,7 +40,7 @@ def test_discounted_values_and_policies(seed):
     discount = [0.9, 0.5, 0.999, 0.0, 0.75][seed % 5]
     model, twin, rows = both(seed, discount, ends=seed % 3 == 0)
     solution, oracle = mk.solve(model), exact.build(rows)
-    assert "without a matrix" in str(solution.route) or seed % 4 == 0
+    assert (model.if_small is None) == (seed % 4 > 0)
     assert_agree(solution, truth := mk.solve(twin))
     assert_exact(solution, exact.evaluate(oracle, solution.policy, "discounted", discount))
     if len(model.states) < 5 or len(model.states) > 6:

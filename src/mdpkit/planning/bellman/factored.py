@@ -17,6 +17,7 @@ from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.sweeps import widen
 from mdpkit.planning.bellman.unstored import UnstoredOperator
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.tuning import COST_OF_OUTCOME
 from mdpkit.runtime.rounding import EPSILON, UNDERFLOW
 
 #: The pairs on which a declaration is checked: in an answer, and in each step of a horizon.
@@ -50,11 +51,10 @@ class FactoredOperator(UnstoredOperator):
         self._tables, self._chain, known = mdp.tables, Chain(mdp), mdp.description
         self._states, self._width = np.arange(len(mdp.states)), len(mdp.action_labels)
         self.policy_size = len(mdp.states) * known.outcome_count(list(known.transitions))
-        self.is_matrix_free = True
+        self.cost_of_rows = COST_OF_OUTCOME * self.policy_size / len(mdp.states)
         self._guess: Ints | None = None
         self._doomed: Flags | None = None
         self._idle = mdp.is_terminal
-        self._last: tuple[Floats, Floats, Ints] | None = None
         self._samples, self._is_searching = 0, False
         self._relative = mdp.tables.dynamics.allowance + 2 * mdp.tables.rewards.roundings * EPSILON
         if mdp.monotone:
@@ -94,8 +94,6 @@ class FactoredOperator(UnstoredOperator):
 
     def _best(self, values: Floats, pad: float) -> tuple[Floats, Ints]:
         """Return max_a Q(s, a), with each term moved by `pad` of its size, and the actions."""
-        if not pad and self._last and np.array_equal(values, self._last[0]):
-            return self._last[1:]
         mdp, expected = self.mdp, self._expected(values, pad)
         if mdp.monotone is None:
             found = self._tables.best(self._states, expected, pad, self._guess)
@@ -106,9 +104,6 @@ class FactoredOperator(UnstoredOperator):
                 self._check(values, expected, found, _RUNNING_SAMPLE, 0.0)
         if self._doomed is None:
             mdp.note_dead_ends(self._states, found[1])
-        if self._is_searching and not pad:
-            # The search that certifies starts with the backup that the quick one ended with.
-            self._last = values.copy(), *found
         return found
 
     def _followed(self, values: Floats, choices: Ints, paid: float, pad: float) -> Floats:
@@ -146,13 +141,13 @@ class FactoredOperator(UnstoredOperator):
             if not (len(self.mdp.known_dead_ends) and (lost := found == -np.inf).any()):
                 return values, choices
             self._doomed = lost if self._doomed is None else self._doomed | lost
-            self._idle, self._last = self._doomed | self.mdp.is_terminal, None
+            self._idle = self._doomed | self.mdp.is_terminal
 
     def ahead(self, choices: Ints) -> Ahead:
         return self._chain.become(choices).ahead
 
-    def improve(self, values: Floats, new_values: Floats, choices: Ints) -> Change | None:
-        if self._width < _MANY_ACTIONS or self.mdp.monotone:
+    def climb(self, values: Floats, choices: Ints) -> float | None:
+        if self._width < _MANY_ACTIONS or self.mdp.monotone or self.discount == 1:
             return None
         tables, expected, states = (
             self._tables,
@@ -166,10 +161,10 @@ class FactoredOperator(UnstoredOperator):
             peaks = tables.climbed(states[some], expected, actions[some])[1]
             if (tables.best(states[some], expected, 0.0, peaks)[1] != peaks).mean() > _MISSES:
                 return None
-        found = np.empty(len(values))
-        found[states], actions = tables.climbed(states, expected, actions)
+        found, actions = tables.climbed(states, expected, actions)
         choices[states] = states * self._width + actions
-        return Change(*_finish(values, found, new_values, choices))
+        gains, values[states] = found - values[states], found
+        return float(np.ptp(gains)) if len(states) else None
 
     def lift(self, answer: Answer) -> Answer:
         values, choices, errors, _ = answer

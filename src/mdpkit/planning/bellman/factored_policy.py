@@ -25,7 +25,7 @@ class FactoredPolicyOperator(FactoredOperator):
     def _best(self, values: Floats, pad: float) -> tuple[Floats, Ints]:
         return self._followed(values, self._choices, 1, pad), self._choices % self._width
 
-    def improve(self, values: Floats, new_values: Floats, choices: Ints) -> None:
+    def climb(self, values: Floats, choices: Ints) -> None:
         return None
 
     def lift(self, answer: Answer) -> Answer:

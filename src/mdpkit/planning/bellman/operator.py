@@ -63,6 +63,8 @@ class Operator:
     final_values: Floats
     #: The whole model, if this process holds it. More methods apply then.
     problem: Problem | None = None
+    #: What a policy's rows cost, in sweeps, if its product (`ahead`) is far cheaper; else 0.
+    cost_of_rows = 0.0
 
     def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
         """Fill `new_values` from `values`."""
@@ -78,6 +80,10 @@ class Operator:
 
     def ahead(self, choices: Ints) -> Ahead | None:
         """Return the product with a policy's matrix, if that is no dearer than a sweep."""
+        return None
+
+    def climb(self, values: Floats, choices: Ints) -> float | None:
+        """Improve both in place by a local search among actions, if it pays; return the gain."""
         return None
 
     def backup(self, values: Floats, new_values: Floats, choices: Ints) -> Change:
@@ -114,6 +120,9 @@ class WithBonus(Operator):
     def rounding(self) -> tuple[float, float]:
         relative, absolute = self._model.rounding()
         return relative + EPSILON, absolute
+
+    def ahead(self, choices: Ints) -> Ahead | None:
+        return self._model.ahead(choices)
 
     def policy_rows(self, choices: Ints) -> tuple[Problem, Ints] | None:
         if not (found := self._model.policy_rows(choices)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.operator import Change, Operator
+from mdpkit.planning.bellman.operator import Operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.goal import Goal
 from mdpkit.runtime import memory_budget
@@ -18,8 +18,6 @@ class UnstoredOperator(Operator):
 
     #: How many transitions the policy has that was followed last, or about that.
     policy_size = 0
-    #: Whether it offers `ahead`, because that costs far less than the policy's rows.
-    is_matrix_free = False
 
     def rows_of_policy(self, choices: Ints) -> Problem:
         """Return the problem in which each state has only its chosen row."""
@@ -43,10 +41,6 @@ class UnstoredOperator(Operator):
         choices, new_values = np.full(len(values), -1), np.empty(len(values))
         self.backup(values, new_values, choices)
         return new_values, choices
-
-    def improve(self, values: Floats, new_values: Floats, choices: Ints) -> Change | None:
-        """Do a much cheaper backup that may miss the best actions, or return None."""
-        return None
 
     def lift(self, answer: Answer) -> Answer:
         """Put back into an answer whatever `first_guess` took out of the search."""

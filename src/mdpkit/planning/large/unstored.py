@@ -16,10 +16,9 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import can_stop
 from mdpkit.planning.large.checkpoints import Checkpoint
 from mdpkit.planning.large.sweeping import BYTES_PER_STATE
-from mdpkit.planning.methods.iteration import StoppingRule, iterate
+from mdpkit.planning.methods.iteration import iterate
 from mdpkit.planning.objectives.average.unstored import nearly_undiscounted
 from mdpkit.planning.objectives.sums import optimise_sum
-from mdpkit.planning.search.matrix_free import approach
 from mdpkit.runtime import memory_budget
 
 
@@ -35,8 +34,6 @@ def check_room(mdp: UnstoredMDP) -> None:
 def _discounted(
     mdp: UnstoredMDP, model: UnstoredOperator, goal: Goal, values: Floats, choices: Ints
 ) -> Answer:
-    if model.is_matrix_free:
-        values, choices = approach(model, goal, values, choices, StoppingRule(model, goal))
     goal.using("modified policy iteration")
     return model.lift(iterate(model, goal, values, choices))
 
@@ -64,7 +61,7 @@ def optimise_unstored(
     checkpoint: Checkpoint | None = None,
 ) -> Answer:
     """Solve a model, or follow a policy in it, whichever of the two `model` is the operator of."""
-    if mdp.discount == 1 and not model.is_matrix_free:
+    if mdp.discount == 1 and not model.cost_of_rows:
         raise ModelError(
             "Sweeps of a computed model need a discount below 1. For a total reward, use "
             "solve_horizon, or solve model.stored()."

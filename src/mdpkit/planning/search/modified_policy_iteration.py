@@ -61,6 +61,9 @@ class Search:
         self._direct = Preconditioned(goal)
         self._krylov: Krylov | None = None
         self._patience = 0.0
+        if model.cost_of_rows and self._mixes_fast:
+            self._krylov = Krylov(PRODUCT_STEPS // 2)
+            self._patience = 5 * PATIENCE + model.cost_of_rows
         self._gauss_seidel = GaussSeidel(self._direct)
 
     def _is_too_slow(
@@ -96,21 +99,27 @@ class Search:
             return self._direct.evaluate(*found, choices, values, aim)
         return aim.slack
 
+    def _climb(self, model: Operator, values: Floats, choices: Ints, proper: Ints) -> float | None:
+        """Do what `Operator.climb` does, for stored models too."""
+        if not (isinstance(model, StoredOperator) and self._many_actions):
+            return model.climb(values, choices)
+        gain = model.run(climb, values, choices).most
+        keep_stopping(model.problem, choices, proper)
+        return gain
+
     def _advance(
         self, model: Operator, values: Floats, choices: Ints, proper: Ints, aim: Aim, lagging: bool
     ) -> None:
         """Improve the policy by means that are cheaper than a backup, and evaluate it."""
-        if not isinstance(model, StoredOperator):
-            self._evaluate(model, values, choices, aim)
-            return
-        if lagging and not self._mixes_fast and not self._many_actions:
-            self._gauss_seidel.improve(model, values, choices, 5 * aim.slack)
-        keep_stopping(model.problem, choices, proper)
-        slack, finest = self._evaluate(model, values, choices, aim), aim.finest
-        for _ in range(MOST_CLIMBS if self._many_actions and aim.enough is None else 0):
-            gain = model.run(climb, values, choices).most
-            self.goal.count("local searches")
+        if isinstance(model, StoredOperator):
+            if lagging and not self._mixes_fast and not self._many_actions:
+                self._gauss_seidel.improve(model, values, choices, 5 * aim.slack)
             keep_stopping(model.problem, choices, proper)
+        slack, finest = self._evaluate(model, values, choices, aim), aim.finest
+        for _ in range(MOST_CLIMBS if aim.enough is None else 0):
+            if (gain := self._climb(model, values, choices, proper)) is None:
+                break
+            self.goal.count("local searches")
             if (not gain > finest and slack <= finest) or self.goal.exhausted():
                 break
             # Slack that grew with the gains would feed them.
@@ -133,7 +142,8 @@ class Search:
         proper = choices.copy() if discount == 1 else choices
         # A search that has been used starts near a solution, with no better route to spread.
         lagging, course = not self._direct.evaluations, Progress(math.inf, model.problem is None)
-        backups_suffice = only_back_up = self._mixes_fast and not self._many_actions
+        is_plain = not (self._many_actions or model.cost_of_rows)
+        backups_suffice = only_back_up = self._mixes_fast and is_plain
         if not backups_suffice:
             change = model.follow(values, spare, choices)
             values, spare, slack = spare, values, wanted(change, spare, choices)

@@ -17,7 +17,7 @@ from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.methods.iteration import StoppingRule
 from mdpkit.planning.objectives.average.multichain import optimise_average
-from mdpkit.planning.search.matrix_free import approach
+from mdpkit.planning.search.modified_policy_iteration import Search
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
@@ -44,8 +44,8 @@ def nearly_undiscounted(mdp: UnstoredMDP, goal: Goal, values: Floats) -> tuple[F
     with np.errstate(all="ignore"), goal.aiming_at(tol=None, share=1e-7):
         values, choices = model.first_guess(values, goal)
         np.copyto(values, model.final_values, where=choices < 0)
-        if model.is_matrix_free:
-            return approach(model, goal, values, choices, StoppingRule(model, goal))
+        if model.cost_of_rows:
+            return Search(model, goal).run(model, values, choices, StoppingRule(model, goal))[:2]
     return values, choices
 
 
