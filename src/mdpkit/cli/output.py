@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ def savable(context: click.Context, option: click.Parameter, path: str | None) -
 def show(text: Any) -> None:
     """Print part of the answer."""
     clear_progress()
+    if not (sys.stdout.encoding or "").lower().startswith("utf"):
+        text = str(text).replace("≥", ">=").replace("≤", "<=")
     click.echo(_CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text)))
 
 

@@ -1,5 +1,6 @@
 """The names of states and actions, and their translation to the integers that kernels see."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -44,13 +45,37 @@ class Labels(Sequence[Any]):
     A ``range`` is kept as it is, so a large numbered model has no Python object per state.
     """
 
-    def __init__(self, labels: Iterable[Hashable], kind: str = "state") -> None:
+    #: The names that were given to the labels' parts.
+    given_fields: tuple[str, ...] = ()
+
+    def __init__(
+        self, labels: Iterable[Hashable], kind: str = "state", fields: Sequence[str] = ()
+    ) -> None:
+        self.given_fields = tuple(fields)
         if isinstance(labels, Labels):
-            labels = labels.items
+            self.given_fields, labels = self.given_fields or labels.given_fields, labels.items
         elif isinstance(labels, np.ndarray):
             labels = labels.tolist()
         self.items: range | tuple[Any, ...] = labels if isinstance(labels, range) else tuple(labels)
         self.kind = kind
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The names of a label's parts: as given, or those of named tuples. One names it whole."""
+        if self.given_fields or isinstance(self.items, range):
+            return self.given_fields
+        kinds = [kind for kind in set(map(type, self.items)) if issubclass(kind, tuple)]
+        return tuple(getattr(kinds[0], "_fields", ())) if len(kinds) == 1 else ()
+
+    def with_fields(self, names: Any) -> "Labels":
+        """Return the same labels with a name for each part, or one name for the whole."""
+        names = (names,) if isinstance(names, str) else names
+        if not (isinstance(names, tuple | list) and all(isinstance(x, str) and x for x in names)):
+            raise ModelError(f"The {self.kind}s take a name or a list of names, not {names!r}.")
+        twin = copy.copy(self)
+        vars(twin).pop("_parts", None)
+        twin.given_fields = twin.fields = tuple(names)
+        return twin
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:

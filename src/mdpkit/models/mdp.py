@@ -21,6 +21,7 @@ from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Floats, Rows
 from mdpkit.models.settings import flag, whole
 from mdpkit.models.timing import Amounts, Timing
+from mdpkit.models.variables import with_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -402,6 +403,28 @@ class MDP:
         [(0, 1.0, 1.0)]
         """
         return blended(self, weights)  # type: ignore[no-any-return]
+
+    def named(self, states: Any = None, actions: Any = None) -> Self:
+        """Return the same model, with names for the parts of its states and of its actions.
+
+        Rules, frames and plots use them. Named tuples bring their own.
+
+        Parameters
+        ----------
+        states, actions : str or list of str, optional
+            A name for each part of a tuple, or one for a label that has no parts.
+
+        Examples
+        --------
+        >>> mdp = MDP.from_rows([((0, 5), 1, (0, 5), 1, 0)], discount=0.9)
+        >>> mdp.named(states=["stock", "price"], actions="order").states.fields
+        ('stock', 'price')
+        """
+        twin = copy.copy(self)
+        for field_name, names in (("states", states), ("action_labels", actions)):
+            if names is not None:
+                vars(twin)[field_name] = with_names(getattr(self, field_name), names)
+        return twin
 
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these transitions but has another ``discount`` or ``start``.

@@ -31,6 +31,13 @@ class ProductLabels(Labels):
         strides = (math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
         self.strides = dict(zip(variables, strides, strict=True))
 
+    is_named = True
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The variables' names."""
+        return tuple(self.variables)
+
     @cached_property
     def _lists(self) -> list[list[Any]]:
         return [values.tolist() for values in self.variables.values()]

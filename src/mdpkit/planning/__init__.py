@@ -38,6 +38,7 @@ from mdpkit.planning.textbook.linear_program import linear_program
 from mdpkit.planning.textbook.policy_iteration import policy_iteration
 from mdpkit.planning.textbook.value_iteration import value_iteration
 from mdpkit.results.measured import Measured
+from mdpkit.results.rules.listing import Rules
 
 __all__ = [
     "AverageEvaluation",
@@ -56,6 +57,7 @@ __all__ = [
     "Plan",
     "ProgramSolution",
     "Route",
+    "Rules",
     "Solution",
     "StartSolution",
     "Steps",

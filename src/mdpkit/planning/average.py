@@ -12,6 +12,7 @@ from mdpkit.models.held import held_if_timed, policy_for
 from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.lottery import lottery_of
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.unstored import Model
@@ -150,6 +151,19 @@ class AverageSolution(AverageEvaluation, Solution):
         keeps_gain = gains + doubts >= (gains - doubts)[chosen]
         doubts += self._ahead(1e-12 * bias_sizes, 1) + Problem.of(mdp).doubts
         return frozen(keeps_gain & (totals + doubts >= (totals - doubts)[chosen]), bool)
+
+    def _worths(self) -> Floats:
+        chosen = self.policy.choices[self.mdp.rows.pair_states()]
+        gains = self.mdp.sign * self._ahead(self.gains, 1)
+        doubts = self._ahead(self.errors + 1e-13 * np.abs(np.nan_to_num(self.gains)), 1)
+        return np.where(gains + doubts < (gains - doubts)[chosen], -np.inf, super()._worths())
+
+    def _later(self) -> tuple[Floats, float]:
+        return self.mdp.sign * self.biases, 1.0
+
+    def _earned(self, policies: Sequence[Policy]) -> Bounded:
+        values, _, errors, _ = optimise_timed(self.mdp, policies[0], Goal())[0]
+        return Bounded(values, errors)
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
         # Tied actions are not listed: always taking one can cost bias.

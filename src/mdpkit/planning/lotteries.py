@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from mdpkit.errors import ModelError
 from mdpkit.models.policies.lottery import Lottery
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.planning.goal import Goal, Route
@@ -75,6 +76,13 @@ class LotteryEvaluation(Measuring):
         return float(self.values[self.mdp.states.index(state)])
 
     gain = value
+
+    def rules(self, max_rules: int | None = None) -> NoReturn:
+        """Raise: each of the lottery's policies has rules of its own."""
+        raise ModelError(
+            "A lottery draws one of several policies, each with rules of its own. Use "
+            "[part.rules() for part in result.parts]; under limits, result.evaluation.parts."
+        )
 
     def _count(self, name: str) -> Bounded:
         return mean_of(self.policy.chances, [part._counted(name) for part in self.parts])

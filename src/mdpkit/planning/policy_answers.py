@@ -12,6 +12,7 @@ from mdpkit.models.building.assembly import start_distribution
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import columns_of
 from mdpkit.models.rows import Flags, Floats, frozen
+from mdpkit.models.variables import field_columns
 from mdpkit.planning.average import AverageEvaluation
 from mdpkit.planning.goal import Route
 from mdpkit.planning.marginals import ByVariable
@@ -74,8 +75,9 @@ class Distribution(ByVariable, Tabular, Mapping[Any, float]):
         """Return a data frame with a row per state: its label and probability."""
         import pandas
 
-        states = columns_of(self.mdp.states, np.flatnonzero(self.listed))
-        return pandas.DataFrame(states | {"probability": self.probabilities[self.listed]})
+        states, listed = self.mdp.states, np.flatnonzero(self.listed)
+        columns = columns_of(states, listed) | {"probability": self.probabilities[listed]}
+        return pandas.DataFrame(columns | field_columns(states, listed))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the distribution as plain data, with states as text."""

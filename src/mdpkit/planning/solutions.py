@@ -16,15 +16,17 @@ from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import ProductLabels, by_variable, columns_of
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.models.variables import field_columns
 from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.bellman.residuals import residuals
 from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.explaining.explained import Explained
+from mdpkit.planning.explaining.stages import Stage
 from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, is_timed_discount
 from mdpkit.planning.objectives.sums import policy_sum
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
 from mdpkit.results.digits import number_text, number_texts, rounded_up
-from mdpkit.results.measured import Measuring
 from mdpkit.results.text import SHOWN, Bounded
 from mdpkit.runtime.rounding import EPSILON
 
@@ -57,7 +59,7 @@ def notes_on_reading(mdp: Any) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Measuring):
+class Evaluation(Explained):
     """The value of a policy in each state, with a true error bound.
 
     Attributes
@@ -133,6 +135,9 @@ class Evaluation(Measuring):
         near, pairs = self._around(state)
         return {near.mdp.action_of(k): float(near.q_values[k]) for k in pairs}
 
+    def _stages(self) -> list[Stage]:
+        return [Stage(self.policy)]
+
     def _counting(self, name: str) -> Policy:
         """Return the policy in the model whose reward is a measure."""
         policy = held_chain(self.policy)
@@ -191,7 +196,8 @@ class Evaluation(Measuring):
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per state: its label, value, action and any measures.
 
-        A factored model's states and actions have a column for each variable.
+        A factored model's states and actions have a column for each variable. Named tuples add one
+        for each field.
         """
         return self._frame().assign(**{k: x.values for k, x in self._shown_measures().items()})
 
@@ -200,12 +206,15 @@ class Evaluation(Measuring):
 
         mdp, choices, n = self.mdp, self.policy.choices, len(self.values)
         columns = columns_of(mdp.states, np.arange(n)) | {"value": self.values}
-        if isinstance(labels := mdp.action_labels, ProductLabels) and self.policy.is_deterministic:
-            codes = np.full(n, -1)
-            codes[choices >= 0] = mdp.pair_actions[choices[choices >= 0]]
+        codes, labels = np.full(n, -1), mdp.action_labels
+        codes[choices >= 0] = mdp.pair_actions[choices[choices >= 0]]
+        if isinstance(labels, ProductLabels) and self.policy.is_deterministic:
             return pandas.DataFrame(columns | labels.columns(codes))
         actions = self._actions(range(n))
         columns["action"] = pandas.Series(actions, dtype=object if None in actions else None)
+        columns |= field_columns(mdp.states, np.arange(n), mdp.measures)
+        if self.policy.is_deterministic:
+            columns |= field_columns(labels, codes, [*columns, *mdp.measures])
         return pandas.DataFrame(columns)
 
     def to_dict(self) -> dict[str, Any]:
@@ -312,6 +321,31 @@ class Solution(Evaluation):
     def _is_optimal(self) -> bool:
         """Whether the bounds are small enough, at every state, for the policy to be called so."""
         return self._is_accurate or are_within(self.errors, self.values, Goal())
+
+    @property
+    def _has_true_ties(self) -> bool:  # type: ignore[override]
+        return self._is_optimal
+
+    def _stages(self) -> list[Stage]:
+        return [Stage(self.policy, self if self.policy.is_deterministic else None)]
+
+    def _worths(self) -> Floats:
+        """Return a number for each pair by which a state's actions rank, the largest first."""
+        return self.mdp.sign * self.q_values
+
+    def _later(self) -> tuple[Floats, float]:
+        """Return what each next state adds to those numbers, and the discount on that."""
+        return self.mdp.sign * self.values, self.mdp.discount
+
+    def _earned(self, policies: Sequence[Policy]) -> Bounded:
+        """Return another policy's values under the same objective, times the model's sign."""
+        values, _, errors, _ = policy_sum(policies[0], Goal())
+        return Bounded(values, errors)
+
+    def to_text(self, limit: int | None = SHOWN) -> str:
+        """Return the result as text. If that leaves states out, short rules follow."""
+        is_cut = limit is not None and len(self.values) > limit
+        return "\n".join([super().to_text(limit), *(self._rules_in_brief() if is_cut else ())])
 
     def _subject(self) -> str:
         return "Optimal policy" if self._is_optimal else "Best policy found"

@@ -56,4 +56,4 @@ def access_control(
                         for kind in kinds
                     ]
     start = {(servers, kind): 1 / len(kinds) for kind in kinds}
-    return MDP.from_rows(rows, start=start, discount=discount)
+    return MDP.from_rows(rows, start=start, discount=discount).named(("free", "priority"))

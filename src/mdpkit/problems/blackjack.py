@@ -11,6 +11,7 @@ from mdpkit.models.mdp import MDP
 #: The chance of each card; an ace is 1.
 DECK = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 PAYOFFS = {"win": 1, "draw": 0, "lose": -1}
+FIELDS = "total", "dealer", "usable ace"
 
 #: A hand's total, and whether that counts an ace as 11.
 Hand = tuple[int, bool]
@@ -47,7 +48,8 @@ def blackjack(*, discount: float = 1.0) -> MDP:
         tie = DECK.get({1: 10, 10: 1}.get(card, 0), 0)
         rows += [((21, card, "natural"), "stick", "win", 1 - tie, 1)]
         rows += [((21, card, "natural"), "stick", "draw", tie, 0)]
-    return MDP.from_rows(rows, start=_summed(_deal()), terminal=list(PAYOFFS), discount=discount)
+    mdp = MDP.from_rows(rows, start=_summed(_deal()), terminal=list(PAYOFFS), discount=discount)
+    return mdp.named(FIELDS)
 
 
 def _summed(outcomes: Iterator[tuple[Any, float]]) -> dict[Any, float]:

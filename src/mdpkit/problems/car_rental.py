@@ -23,8 +23,8 @@ def car_rental(
 ) -> MDP:
     """How many cars to move overnight between two rental sites (Sutton and Barto, example 4.2).
 
-    The state is the pair of cars at the two sites in the evening. The action is how many go from
-    the first to the second; a negative number goes the other way. Requests and returns are Poisson,
+    The state is the pair of cars at the sites A and B in the evening. The action is how many go
+    from A to B; a negative number goes the other way. Requests and returns are Poisson,
     with no tail cut off. A returned car can be rented the next day, and cars beyond the capacity
     vanish. The reward is the day's expected profit.
 
@@ -67,7 +67,8 @@ def car_rental(
         chances.reshape(len(state), -1),
         profit[:, None],
     )
-    return MDP.from_outcomes(states, range(-max_move, max_move + 1), columns, discount=discount)
+    mdp = MDP.from_outcomes(states, range(-max_move, max_move + 1), columns, discount=discount)
+    return mdp.named(("cars at A", "cars at B"), "move")
 
 
 def _poisson(mean: float) -> Floats:

@@ -42,4 +42,5 @@ def forest(
     rewards[1:, 2] = 1
     rewards[-1] = [real("wait_reward", wait_reward)] * 2 + [real("cut_reward", cut_reward)]
     columns = ages[:, None], [0, 0, 1], successors, [fire, 1 - fire, 1], rewards
-    return MDP.from_outcomes(range(size), ["wait", "cut"], columns, discount=discount, start=0)
+    mdp = MDP.from_outcomes(range(size), ["wait", "cut"], columns, discount=discount, start=0)
+    return mdp.named("age")

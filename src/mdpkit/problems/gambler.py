@@ -41,4 +41,4 @@ def gambler(
         columns,
         terminal={0: 0, goal: 1},
         discount=discount,
-    )
+    ).named("capital", "stake")

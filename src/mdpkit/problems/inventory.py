@@ -59,4 +59,4 @@ def inventory(
     )
     columns = stock, order, stock + order - sold, chances, real("price", price) * sold - costs
     units = range(capacity + 1)
-    return MDP.from_outcomes(units, units, columns, start=0, discount=discount)
+    return MDP.from_outcomes(units, units, columns, start=0, discount=discount).named("stock", "order")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 
 
 def rounded_up(bound: float) -> str:
@@ -11,6 +12,18 @@ def rounded_up(bound: float) -> str:
     text = f"{bound:.0e}"
     digit, exponent = text.split("e")
     return text if float(text) >= bound else f"{float(f'{int(digit) + 1}e{exponent}'):.0e}"
+
+
+def bound_text(bound: float) -> str:
+    """Return a bound to three digits, never understating it.
+
+    Examples
+    --------
+    >>> bound_text(12.301), bound_text(0.5), bound_text(123_456.7)
+    ('12.4', '0.5', '124,000')
+    """
+    rounded = Context(3, ROUND_CEILING).create_decimal(repr(float(bound)))
+    return f"{float(rounded):,.12g}" if bound >= 1 else f"{float(rounded):.3g}"
 
 
 def _last_place(error: float) -> int:

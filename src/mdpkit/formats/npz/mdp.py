@@ -42,6 +42,7 @@ def header_of(mdp: Any) -> dict[str, Any]:
         "version": 1,
         "states": labels_to_json(mdp.states),
         "actions": labels_to_json(mdp.action_labels),
+        "fields": [mdp.states.fields, mdp.action_labels.fields],
         "discount": mdp.discount,
         "minimize": mdp.minimize,
         "time_limit": None if mdp.time_limit is None else int(mdp.time_limit),
@@ -116,6 +117,8 @@ def read_draft(archive: Archive, vector: Callable[[str, Any], Any]) -> Draft:
     """
     states = labels_from_json(archive.header["states"])
     actions = labels_from_json(archive.header["actions"], "action")
+    fields = archive.header.get("fields", ((), ()))
+    states, actions = states.with_fields(fields[0]), actions.with_fields(fields[1])
     codes = vector("pair_actions", np.int32)
     rows = make_rows(*(vector(name, dtype) for name, dtype in ROWS.items()))
     size = len(rows.successors)

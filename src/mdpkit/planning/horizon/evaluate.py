@@ -15,6 +15,9 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import by_variable, columns_of
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import whole
+from mdpkit.models.variables import field_columns
+from mdpkit.planning.explaining.explained import Explained
+from mdpkit.planning.explaining.stages import Stage
 from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.lotteries import drawn
@@ -23,7 +26,7 @@ from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import notes_on_reading
 from mdpkit.results.data import by_state, keys
 from mdpkit.results.digits import number_text, rounded_up
-from mdpkit.results.measured import Measuring, expectation
+from mdpkit.results.measured import expectation
 from mdpkit.results.text import Bounded
 
 if TYPE_CHECKING:
@@ -48,7 +51,7 @@ def trace_of(course: Course, start: Any) -> "pandas.DataFrame":
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HorizonEvaluation(Measuring):
+class HorizonEvaluation(Explained):
     """What a policy or a plan earns over a finite horizon. A `step` counts the steps elapsed.
 
     Attributes
@@ -119,6 +122,9 @@ class HorizonEvaluation(Measuring):
         """
         return trace_of(self._course, start)
 
+    def _stages(self) -> list[Stage]:
+        return [Stage(self.rule(step)) for step in range(self.horizon)]
+
     def _count(self, name: str) -> Bounded:
         return Bounded(*measure_sums(self._course, name, self._weights))
 
@@ -128,7 +134,8 @@ class HorizonEvaluation(Measuring):
 
         steps, states = np.divmod(np.arange(self._values.size), len(self.values))
         labels = columns_of(self.mdp.states, states)
-        return pandas.DataFrame({"step": steps, **labels, "value": self._values.ravel()})
+        columns = {"step": steps, **labels, "value": self._values.ravel()}
+        return pandas.DataFrame(columns | field_columns(self.mdp.states, states))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the values at step 0 as plain data, with states as text."""

@@ -20,6 +20,7 @@ from mdpkit.planning.bellman.kinds import first_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bounds.scales import are_within
+from mdpkit.planning.explaining.stages import Stage
 from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.horizon.evaluate import trace_of
@@ -27,7 +28,7 @@ from mdpkit.planning.horizon.limited import Horizons
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
 from mdpkit.planning.objectives.horizon.backward_induction import Induction, errors_by_state
-from mdpkit.planning.objectives.horizon.following import measure_sums
+from mdpkit.planning.objectives.horizon.following import measure_sums, sums_by_step
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.solutions import Solution, notes_on_reading
 from mdpkit.results.data import by_state, policy_entries
@@ -133,6 +134,20 @@ class Plan(Solution):
 
     def _count(self, name: str) -> Bounded:
         return Bounded(*measure_sums(self._course(), name))
+
+    def _stages(self) -> list[Stage]:
+        return [Stage(plan.policy, plan) for plan in map(self.at, range(self.horizon))]
+
+    def _later(self) -> tuple[Floats, float]:
+        return self.schedule.values[self.elapsed + 1], self.mdp.discount
+
+    def _earned(self, policies: Sequence[Policy]) -> Bounded:
+        course = Course(self._course().model, list(policies), self.horizon)
+        values, errors = sums_by_step(course, self.schedule.final, None, 1)
+        return Bounded(values[0], errors[0])
+
+    def _rules_in_brief(self) -> list[str]:
+        return super()._rules_in_brief() if len(self.schedule.rules) == self.schedule.horizon else []
 
     def _shown_measures(self) -> dict[str, Bounded]:
         is_whole = len(self.schedule.rules) == self.schedule.horizon

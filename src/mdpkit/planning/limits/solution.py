@@ -76,6 +76,10 @@ class LimitedSolution(Tabular):
         beyond = 0 if low is None else low - found, 0 if high is None else found - high
         return Measured(found, found.error_bound + max(0, *beyond))
 
+    def rules(self, max_rules: int | None = None) -> Any:
+        """Return the policy as `Rules`. They are never simplified: that could break a limit."""
+        return self.evaluation.rules(max_rules)
+
     def trace(self, start: Any = None) -> "pandas.DataFrame":
         """For a horizon, return the chance of being in each state at each step."""
         if not hasattr(self.evaluation, "trace"):

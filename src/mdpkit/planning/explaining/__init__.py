@@ -1,0 +1,1 @@
+"""Explaining a result: its policy as rules, and what other actions would lose."""
