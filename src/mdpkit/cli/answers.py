@@ -10,7 +10,7 @@ from mdpkit.cli.messages import note
 from mdpkit.cli.output import json_option, savable, show
 from mdpkit.cli.pictures import plot_option
 from mdpkit.errors import ModelError
-from mdpkit.planning.solutions import Evaluation
+from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.results.text import SHOWN
 
 
@@ -71,6 +71,9 @@ def show_result(
         show("\n".join([result.headline(), drawn, *result.notes()]))
         return
     show(result.to_text(None if all_states else SHOWN))
+    if isinstance(result, Solution) and (all_states or len(mdp.states) <= SHOWN):
+        for rules in result._rules_in_brief():
+            show(rules)
     if len(mdp.states) > SHOWN and not all_states:
         note("--all prints every state, and -o FILE saves them.")
 

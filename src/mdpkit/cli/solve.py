@@ -1,5 +1,6 @@
 """``mdpkit solve``."""
 
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -40,35 +41,50 @@ def _changes(plan: Any, most: int | None) -> list[str]:
     return ["Actions that change with the step, counted from 0:", *lines[:most], *more]
 
 
-def _show_plan(
-    mdp: Any,
-    horizon: int,
-    tol: float | None,
-    as_json: bool,
-    all_states: bool,
-    output: str | None,
-    drawn: bool,
-) -> Any:
-    in_full = all_states or (not as_json and horizon * len(mdp.states) <= _SMALL_PLAN)
-    plan = mk.solve_horizon(
-        mdp, horizon, keep="all" if in_full or output or drawn or mdp.measures else "first", tol=tol
-    )
-    save_result(plan, output)
-    if as_json:
-        show_json(plan.to_dict(rules=in_full))
-    else:
-        show_result(plan, plan.optimal_actions, all_states)
-        if in_full:
-            show("\n".join(_changes(plan, None if all_states else SHOWN)))
-    return plan
+@dataclass(frozen=True)
+class _Wishes:
+    """How the answer is to be given."""
 
+    as_json: bool
+    all_states: bool
+    as_rules: bool
+    max_rules: int | None
+    output: str | None
+    plot: str | None
 
-def _show_solution(result: Any, as_json: bool, all_states: bool, output: str | None) -> None:
-    save_result(result, output)
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show_result(result, result.optimal_actions, all_states)
+    @property
+    def needs_every_step(self) -> bool:
+        """Whether a file, or the rules, will hold all of a plan."""
+        return bool(self.as_rules or self.output or self.plot)
+
+    def answer(self, result: Any) -> None:
+        """Print a solution, and write its files."""
+        save_result(result, self.output)
+        self._show(result)
+        show_route(result)
+        save_plot(result, self.plot)
+
+    def lists_steps(self, mdp: Any, horizon: int) -> bool:
+        """Whether a plan's every step is printed."""
+        is_small = not self.as_json and horizon * len(mdp.states) <= _SMALL_PLAN
+        return self.all_states or is_small
+
+    def _show(self, result: Any) -> None:
+        rules = result.rules(self.max_rules) if self.as_rules else None
+        is_plan, limit = isinstance(result, mk.Plan), None if self.all_states else SHOWN
+        in_full = is_plan and self.lists_steps(result.mdp, result.horizon)
+        if self.as_json:
+            data = result.to_dict(rules=in_full) if is_plan else result.to_dict()
+            show_json(data if rules is None else data | {"as_rules": rules.to_dict()})
+        elif rules is not None:
+            table = [result.to_text(None)] if self.all_states else []
+            show("\n".join([*(table or [result.headline(), *result.notes()]), rules.to_text()]))
+        elif isinstance(result, mk.Solution):
+            show_result(result, result.optimal_actions, self.all_states)
+            if in_full:
+                show("\n".join(_changes(result, limit)))
+        else:
+            show(result.to_text(limit))
 
 
 @click.command("solve")
@@ -96,6 +112,15 @@ def _show_solution(result: Any, as_json: bool, all_states: bool, output: str | N
     help="The time between checkpoints (60).",
 )
 @click.option("--mpi", is_flag=True, help="Share the states among the ranks that mpiexec started.")
+@click.option(
+    "--rules", "as_rules", is_flag=True, help="Print the policy as rules, not as a table."
+)
+@click.option(
+    "--max-rules",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Simplify the policy to N rules, and say how much they may lose.",
+)
 @answer_options
 def command(
     source: Source,
@@ -105,6 +130,8 @@ def command(
     checkpoint: str | None,
     checkpoint_every: float,
     mpi: bool,
+    as_rules: bool,
+    max_rules: int | None,
     tol: float | None,
     time_limit: float | None,
     as_json: bool,
@@ -119,6 +146,8 @@ def command(
     (0.001), and --time-limit (10) stops the search with true bounds.
     """
     limits = typed_limits(limit_texts)
+    if limits and max_rules:
+        raise click.UsageError("--max-rules does not go with --limit: it could break the limit.")
     if horizon and average:
         raise click.UsageError("--horizon does not go with --average.")
     if (mpi or checkpoint) and (average or horizon or limits):
@@ -128,20 +157,21 @@ def command(
     settings: dict[str, Any] = {"tol": tol, "time_limit": time_limit}
     if checkpoint:
         settings |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+    wishes = _Wishes(as_json, all_states, as_rules or bool(max_rules), max_rules, output, plot)
     result: Any
     mdp: Any
     if mpi:
         from mdpkit.cli.solve_mpi import solve_together
 
         result = solve_together(source, settings, output)
-        _show_solution(result, as_json, all_states, output)
-        show_route(result)
-        return save_plot(result, plot)
+        return wishes.answer(result)
     model = measuring(source, limits).load(needs_discount=not average)
     average, horizon = as_asked(model, average, horizon)
     if isinstance(model, mk.POMDP) and not (average or checkpoint or limits):
         from mdpkit.cli import solve_pomdp
 
+        if wishes.as_rules:
+            raise click.UsageError("A POMDP's plan acts on beliefs, so it has no rules on states.")
         return save_plot(solve_pomdp.run(model, horizon, tol, time_limit, as_json, output), plot)
     if isinstance(model, mk.StepModels) and not (average or checkpoint):
         mdp, horizon = model, horizon or len(model)
@@ -150,20 +180,12 @@ def command(
     if horizon and time_limit is not None:
         raise click.UsageError("--time-limit does not go with --horizon, or with a step column.")
     check_table(output)
-    if limits:
-        if horizon:
-            result = mk.solve_horizon(mdp, horizon, tol=tol, limits=limits)
-        else:
-            result = (mk.solve_average if average else mk.solve)(mdp, limits=limits, **settings)
-        save_result(result, output)
-        if as_json:
-            show_json(result.to_dict())
-        else:
-            show(result.to_text(None if all_states else SHOWN))
+    if horizon and limits:
+        result = mk.solve_horizon(mdp, horizon, tol=tol, limits=limits)
     elif horizon:
-        result = _show_plan(mdp, horizon, tol, as_json, all_states, output, plot is not None)
+        is_whole = wishes.lists_steps(mdp, horizon) or wishes.needs_every_step or mdp.measures
+        result = mk.solve_horizon(mdp, horizon, keep="all" if is_whole else "first", tol=tol)
     else:
+        settings |= {"limits": limits} if limits else {}
         result = (mk.solve_average if average else mk.solve)(mdp, **settings)
-        _show_solution(result, as_json, all_states, output)
-    show_route(result)
-    save_plot(result, plot)
+    wishes.answer(result)

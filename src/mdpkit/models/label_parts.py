@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Ints
 
@@ -101,17 +102,32 @@ class LabelParts:
     """
 
     def __init__(self, labels: Labels) -> None:
-        self.kind, self._size, items = labels.kind, len(labels), labels.items
+        self.kind, self._size = labels.kind, len(labels)
         whole = labels.fields[0] if len(labels.fields) == 1 else labels.kind
         self.variables: dict[str, NDArray[Any]] = {}
         self._codes: dict[str, Ints] = {}
         self.is_named = bool(labels.fields)
-        if isinstance(items, range):
+        if isinstance(labels, FieldLabels):
+            for name, column in labels.arrays.items():
+                values, codes = (
+                    np.unique(column, return_inverse=True)
+                    if column.dtype != object
+                    else _coded(column.tolist())
+                )
+                self._add(
+                    name,
+                    values.astype(np.int64) if values.dtype.kind in "iu" else values,
+                    codes.astype(np.min_scalar_type(-len(values))),
+                )
+            return
+        if isinstance(items := labels.items, range):
             self._add(whole, labels.take(np.arange(len(items))), np.arange(len(items)))
             return
         columns = _columns(items) if items else {}
         keys = [key for key in columns if key is not None] or [None]
-        given = dict(zip(keys, labels.fields, strict=True)) if len(keys) == len(labels.fields) else {}
+        given = (
+            dict(zip(keys, labels.fields, strict=True)) if len(keys) == len(labels.fields) else {}
+        )
         self.is_named = bool(given) or any(isinstance(key, str) for key in keys)
         for key, (positions, column) in columns.items():
             usual = f"{labels.kind}[{key}]" if isinstance(key, int) else key or labels.kind
@@ -138,4 +154,4 @@ class LabelParts:
 
     def places(self, name: str, positions: Ints) -> Ints:
         """Return which of a variable's values each of some labels has, or −1 for none."""
-        return self._codes[name][positions]
+        return self._codes[name][positions].astype(np.int64, copy=False)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.label_parts import LabelParts, parts_of
 from mdpkit.models.labels import Labels
 from mdpkit.models.product_labels import ProductLabels
@@ -32,7 +33,7 @@ def variables_of(labels: Labels) -> Variables:
 
 def with_names(labels: Labels, names: Any) -> Labels:
     """Return labels whose parts have the given names, or raise if those do not fit."""
-    if isinstance(labels, ProductLabels):
+    if isinstance(labels, ProductLabels | FieldLabels):
         labels = Labels(labels, labels.kind)
     named = labels.with_fields(names)
     sizes = {len(parts_of(label)) for label in labels[:1000]}

@@ -59,4 +59,6 @@ def inventory(
     )
     columns = stock, order, stock + order - sold, chances, real("price", price) * sold - costs
     units = range(capacity + 1)
-    return MDP.from_outcomes(units, units, columns, start=0, discount=discount).named("stock", "order")
+    return MDP.from_outcomes(units, units, columns, start=0, discount=discount).named(
+        "stock", "order"
+    )

@@ -46,7 +46,9 @@ def regrets_of(result: Any) -> Menu:
             pairs, q = _unstored_q(result)
             states, actions = np.divmod(pairs, len(mdp.action_labels))
             own = q[pairs.searchsorted(choices[states]).clip(0, len(q) - 1)]
-        regrets = np.where(own == q, 0, np.maximum(np.nan_to_num(own - q, nan=np.inf, posinf=np.inf), 0))
+        regrets = np.where(
+            own == q, 0, np.maximum(np.nan_to_num(own - q, nan=np.inf, posinf=np.inf), 0)
+        )
     if isinstance(mdp, MDP):
         is_best = result.optimal_pairs
     else:

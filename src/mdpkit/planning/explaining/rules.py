@@ -93,7 +93,11 @@ def _from_start(mdp: Any, losses: Floats) -> float | None:
 def _simplified(result: Any, decisions: Decisions, most: int) -> _Trial:
     def shortfall(trial: _Trial) -> tuple[float, float, float]:
         start, lost = _from_start(result.mdp, trial.losses) or 0, np.isinf(trial.losses)
-        return start == np.inf, lost.sum(), min(start, 1e300) + trial.losses[~lost].sum() / len(lost)
+        return (
+            start == np.inf,
+            lost.sum(),
+            min(start, 1e300) + trial.losses[~lost].sum() / len(lost),
+        )
 
     task, trials = decisions.cases(slice(None), decisions.is_own), []
     for weights in _weightings(result, decisions):
@@ -158,7 +162,9 @@ def _found(result: Any, most: int, may_lose: bool) -> Rules | None:
     if not len(decisions.states):
         policies = [stage.policy for stage in decisions.stages]
         nothing = Cases(0, (), decisions.menu, ())
-        return _listed(result, decisions, _Trial(nothing, (), policies, result.errors, np.zeros(1, bool)))
+        return _listed(
+            result, decisions, _Trial(nothing, (), policies, result.errors, np.zeros(1, bool))
+        )
     trial = _exact(result, decisions, most)
     if trial is None and may_lose:
         trial = _simplified(result, decisions, most)

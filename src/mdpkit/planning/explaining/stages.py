@@ -31,10 +31,14 @@ def _own_menu(policy: Policy, codes: dict[Any, int]) -> Menu:
     known = np.array([codes[label] for label in mdp.action_labels], int)
     actions, labels = known[mdp.pair_actions[policy.choices[states]]], mdp.action_labels
     if not policy.is_deterministic:
-        is_mixed = policy.weights[policy.choices[states]] < 1 if isinstance(mdp, MDP) else states >= 0
+        is_mixed = (
+            policy.weights[policy.choices[states]] < 1 if isinstance(mdp, MDP) else states >= 0
+        )
         for k in np.flatnonzero(is_mixed).tolist():
             if len(mixture := policy.probabilities(mdp.states[int(states[k])])) > 1:
-                shares = (f"{action_text(labels, labels.index(a))} {p:.2%}" for a, p in mixture.items())
+                shares = (
+                    f"{action_text(labels, labels.index(a))} {p:.2%}" for a, p in mixture.items()
+                )
                 actions[k] = codes.setdefault(f"at random ({', '.join(shares)})", len(codes))
     return Menu(states, actions, np.zeros(len(states)), np.ones(len(states), bool))
 
@@ -93,7 +97,9 @@ class Decisions:
             if len(cases := start + np.flatnonzero(changed[start:stop])):
                 mdp, choices = policy.mdp, policy.choices.copy()
                 known = np.zeros(len(self.labels), int)
-                known[[self.labels.index(x) for x in mdp.action_labels]] = range(len(mdp.action_labels))
+                known[[self.labels.index(x) for x in mdp.action_labels]] = range(
+                    len(mdp.action_labels)
+                )
                 choices[self.states[cases]] = _pairs(mdp, self.states[cases], known[actions[cases]])
                 policy = Policy.from_choices(mdp, choices)
             policies.append(policy)
@@ -110,7 +116,9 @@ class Decisions:
         if len(states) > 3 or len(self.forced) < len(states) * len(self.stages):
             return f"Where there is only one action, take it{does}."
         names = map(value_text, self.stages[0].policy.mdp.states.take(states))
-        return f"There is only one action in state{'s' * (len(states) > 1)} {', '.join(names)}{does}."
+        return (
+            f"There is only one action in state{'s' * (len(states) > 1)} {', '.join(names)}{does}."
+        )
 
 
 def _pairs(mdp: Any, states: Ints, actions: Ints) -> Ints:

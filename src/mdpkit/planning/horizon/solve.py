@@ -147,7 +147,9 @@ class Plan(Solution):
         return Bounded(values[0], errors[0])
 
     def _rules_in_brief(self) -> list[str]:
-        return super()._rules_in_brief() if len(self.schedule.rules) == self.schedule.horizon else []
+        return (
+            super()._rules_in_brief() if len(self.schedule.rules) == self.schedule.horizon else []
+        )
 
     def _shown_measures(self) -> dict[str, Bounded]:
         is_whole = len(self.schedule.rules) == self.schedule.horizon

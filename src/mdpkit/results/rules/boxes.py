@@ -31,7 +31,9 @@ def _allowed(feature: Feature, test: int) -> Flags:
         return codes <= test - size
     if test < last:
         return (codes >= test - middle) & (codes < feature.ordered)
-    return (codes >= feature.ordered) & (codes < size - 1) & (codes - feature.ordered != test - last)
+    return (
+        (codes >= feature.ordered) & (codes < size - 1) & (codes - feature.ordered != test - last)
+    )
 
 
 def grown(features: Sequence[Feature], cases: Ints, wanted: Floats, bad: Flags) -> list[Box]:

@@ -132,7 +132,8 @@ def _pruned(task: Cases, lines: list[Line]) -> list[Line]:
         cases, later = np.flatnonzero(deciders == position), [k for k in kept if k > position]
         heirs = np.array(later)[task.deciders([lines[k] for k in later], cases)]
         if all(
-            np.isin(cases[heirs == k], task.suited[lines[k].verdict]).all() for k in np.unique(heirs)
+            np.isin(cases[heirs == k], task.suited[lines[k].verdict]).all()
+            for k in np.unique(heirs)
         ):
             deciders[cases] = heirs
             del kept[position]
@@ -149,9 +150,15 @@ def exact_lines(task: Cases, most: int) -> list[Line] | None:
         room = most + 2 if best is None else len(best) + 2
         if curved and best is not None and len(best) < 4:
             break
-        lines = _covered(task, min(room, 6 if curved else _SHORT) if number else room, ending, curved)
+        lines = _covered(
+            task, min(room, 6 if curved else _SHORT) if number else room, ending, curved
+        )
         if lines and len(lines) <= 10 * _SHORT:
             lines = _pruned(task, lines)
-        if lines and len(lines) <= most and (best is None or task.effort(lines) < task.effort(best)):
+        if (
+            lines
+            and len(lines) <= most
+            and (best is None or task.effort(lines) < task.effort(best))
+        ):
             best = lines
     return best

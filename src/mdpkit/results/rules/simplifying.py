@@ -127,7 +127,9 @@ def simple_lines(task: Cases, weights: Floats, most: int) -> list[Line] | None:
     totals = [costs[x.entries].sum() - _IMPOSSIBLE * len(x.entries) for x in task.verdicts]
     shares = [weights[cases].sum() for cases in task.suited]
     fixed = [share * (not x.is_formula) for share, x in zip(shares, task.verdicts, strict=True)]
-    ranks = (np.argsort(x, kind="stable") for x in (totals, np.negative(shares), np.negative(fixed)))
+    ranks = (
+        np.argsort(x, kind="stable") for x in (totals, np.negative(shares), np.negative(fixed))
+    )
     tried = np.unique([order[: _VERDICTS // 2] for order in ranks])
     sample = np.arange(task.count)
     if task.count > _SAMPLE:
