@@ -27,7 +27,7 @@ ROWS = [
         ),
         (["wage 2.5", "wage 1", "hired"], {"wage": [1, 2.5], "state": ["hired"]}),
         (["1", "01"], {"state": ["1", "01"]}),
-        (["a, b", "", "()"], {"state[0]": [""], "state": ["a, b", ""]}),
+        (["a, b", "", "()"], {"state": ["a, b", "", "()"]}),
     ],
 )
 def test_text_is_read_as_variables_only_while_that_tells_labels_apart(labels, variables):

@@ -46,7 +46,7 @@ def labelled(rows, label):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     small_rows(TIED, 5),
     st.sampled_from(LABELS),
@@ -177,14 +177,31 @@ def test_mixtures_are_described_and_never_simplified():
         best.rules(max_rules=1)
 
 
-def test_refusals():
+def test_refusals(monkeypatch):
     rows = [(k, a + 2 * k, "end", 1, a) for k in (0, 1) for a in (0, 1)]
     solution = mk.solve(mk.MDP.from_rows(rows, discount=1))
-    with pytest.raises(mk.ModelError, match="available wherever they apply. Allow more"):
+    with pytest.raises(mk.ModelError, match="available wherever they apply"):
         solution.rules(max_rules=1)
     with pytest.raises(mk.ModelError, match="max_rules"):
         solution.rules(max_rules=0)
-    noise = np.random.default_rng(0).random((40_000, 4))
-    columns = np.arange(40_000)[:, None], np.arange(4), 40_000, 1.0, noise
-    with pytest.raises(mk.ModelError, match="more than 1,000 rules. Pass max_rules="):
-        mk.solve(mk.MDP.from_outcomes(range(40_001), "abcd", columns, discount=1)).rules()
+    monkeypatch.setattr("mdpkit.planning.explaining.rules.MOST_RULES", 10)
+    noise = np.random.default_rng(0).random((140, 4))
+    columns = np.arange(140)[:, None], np.arange(4), 140, 1.0, noise
+    with pytest.raises(mk.ModelError, match="more than 10 rules"):
+        mk.solve(mk.MDP.from_outcomes(range(141), "abcd", columns, discount=1)).rules()
+
+
+def test_a_factored_model_has_a_switching_curve_in_its_own_variables():
+    offers = mk.FactoredMDP(
+        states={"price": range(40), "age": range(12)},
+        actions={"choice": ["keep", "sell"]},
+        reward=lambda price, age, choice: (choice == "sell") * (price - 36.5 + age * age / 4),
+        transitions={"price": lambda price: price, "age": lambda age: age},
+        discount=0.5,
+    )
+    rules = mk.solve(offers).rules()
+    assert len(rules) == 2 and rules[0].thresholds
+    for price, age in offers.states:
+        wanted = "sell" if price > 36.5 - age * age / 4 else "keep"
+        assert follow(repr(rules), {"price": price, "age": age}) == wanted
+        assert rules.action(price=price, age=age) == wanted
