@@ -71,7 +71,7 @@ def show_result(
         show("\n".join([result.headline(), drawn, *result.notes()]))
         return
     show(result.to_text(None if all_states else SHOWN))
-    if isinstance(result, Solution) and (all_states or len(mdp.states) <= SHOWN):
+    if isinstance(result, Solution) and not all_states and len(mdp.states) <= SHOWN:
         for rules in result._rules_in_brief():
             show(rules)
     if len(mdp.states) > SHOWN and not all_states:
