@@ -1,4 +1,4 @@
-"""Storm's sound methods for reaching a target."""
+"""Storm's sound methods for reaching a target, and its engine for several objectives."""
 
 import gzip
 import tempfile
@@ -35,8 +35,8 @@ def read(path: Path) -> tuple[float, Any]:
         return harness.median_time(load, 0.1), load()
 
 
-def build(mdp: mk.MDP, start: int) -> Any:
-    """Return a model that charges 1 in "steps" for each move until a state labelled "end"."""
+def build(mdp: mk.MDP, start: int, rewards: dict[str, np.ndarray] | None = None) -> Any:
+    """Return a model with `rewards` for each pair, or 1 in "steps", until an "end" state."""
     from scipy import sparse
     from stormpy.developer import storage
 
@@ -62,10 +62,13 @@ def build(mdp: mk.MDP, start: int) -> Any:
         labels.add_label(label)
         for state in states:
             labels.add_label_to_state(label, state)
-    costs = storage.SparseRewardModel[float](
-        optional_state_action_reward_vector=[1.0] * len(owners)
-    )
-    parts = storage.SparseModelComponents[float](builder.build(), labels, {"steps": costs})
+    paid = {
+        name: storage.SparseRewardModel[float](
+            optional_state_action_reward_vector=np.pad(amounts, (0, len(ends)))[order].tolist()
+        )
+        for name, amounts in (rewards or {"steps": np.ones(len(rows.rewards))}).items()
+    }
+    parts = storage.SparseModelComponents[float](builder.build(), labels, paid)
     return storage.SparseMdp[float](parts)
 
 
@@ -88,3 +91,24 @@ def sound_methods(model: Any, direction: str, target: str, reward: str, tol: flo
         return lambda: float(result.get_value(model.initial_states[0]))
 
     return {name: partial(solve, method) for name, method in SOUND.items()}
+
+
+def trade_off(model: Any, limit: float | None, precision: float, method: str) -> Any:
+    """Return the most "reward" with "spend" up to a limit, or with none the corners of both.
+
+    `method` is one of `SOUND`, or "default" for Storm's own choice, which proves nothing.
+    """
+    import stormpy
+
+    spend = "min=?" if limit is None else f"<={limit:.15f}"
+    query = stormpy.parse_properties(f'multi(R{{"reward"}}max=? [C], R{{"spend"}}{spend} [C])')[0]
+    environment = stormpy.Environment()
+    environment.modelchecker().multi().precision = stormpy.Rational(precision)
+    if method != "default":
+        solver = environment.solver()
+        solver.force_soundness = True
+        solver.min_max().method = getattr(type(solver.min_max().method), SOUND[method])
+    result = stormpy.model_checking(model, query, environment=environment)
+    if limit is None:
+        return np.array(result.get_under_approximation().vertices)
+    return float(result.get_value(model.initial_states[0]))

@@ -1,5 +1,6 @@
 """`frontier`: the best value for every budget of a measure, corner by corner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -146,13 +147,13 @@ class _Trade:
         self.corners = [self._candidate(np.array([0, -sign])), richest]
         self._tidy()
 
-    def _candidate(self, weights: Floats) -> Candidate:
+    def _candidate(self, weights: Floats, near: Sequence[Candidate] = ()) -> Candidate:
         leaning = np.array([1, -self.sign])
-        found = finite_candidate(self.objective, [self.name], weights, leaning, self.goal)
+        found = finite_candidate(self.objective, [self.name], weights, leaning, self.goal, near)
         return found._replace(totals=found.totals * [1, self.sign])
 
-    def _solve(self, slope: float) -> Candidate:
-        found = self._candidate(np.array([1, -self.sign * slope]))
+    def _solve(self, slope: float, near: Sequence[Candidate] = ()) -> Candidate:
+        found = self._candidate(np.array([1, -self.sign * slope]), near)
         self.lines.append((slope, found.ceiling))
         return found
 
@@ -207,7 +208,8 @@ class _Trade:
             progress.report("finding corners", len(self.corners), note=f"gap {gaps.max():.2g}")
             if max(doubts, default=0) <= 0.9 * enough or goal.exhausted():
                 return float(gaps.max() * ROUND_UP)
-            self.corners.append(self._solve(slopes[int(np.argmax(doubts))]))
+            worst = int(np.argmax(doubts))
+            self.corners.append(self._solve(slopes[worst], self.corners[worst : worst + 2]))
             self._tidy()
 
 

@@ -143,7 +143,7 @@ def solve(  # type: ignore[misc]
             raise ModelError("limits= goes with neither checkpoint= nor comm=.")
     if limits is not None:
         objective = Sums(mdp, evaluate)
-        objective.guesses["value"] = None if initial is None else given_values(mdp, initial)
+        objective.initial = None if initial is None else given_values(mdp, initial)
         return solve_limited(objective, limits, goal)
     mdp = held_if_timed(mdp)
     file = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy.optimize import linprog
 
 import mdpkit as mk
+from benchmarks.limits import budget
 from tests.support.applications import random_arrays, roads, solve_exactly
 
 N, A, STEPS = 4, 3, 4
@@ -226,3 +228,23 @@ def test_the_linear_programs_occupancies_balance_and_give_the_value():
 def test_bad_limits_are_refused_with_the_way_out(call, words):
     with pytest.raises(mk.ModelError, match=words):
         call(roads(0.9))
+
+
+@pytest.mark.parametrize("tol", [None, 1e-3, 50.0])
+def test_a_tolerance_in_the_rewards_units_leaves_a_tight_limit_within_reach(tol):
+    task = budget("slippery_grid", 400, seed=1)
+    task = task._replace(work=task.work._replace(rewards=100 * task.work.rewards))
+    task = task._replace(limit=task.limit - 0.49)
+    best = mk.solve(task.model(), limits={"spend": task.limit}, tol=tol)
+    assert isinstance(best.policy, mk.Policy)
+    assert abs(best.start_value - task.by_highs()) <= best.error_bound + 1e-4
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_nearest_limit_can_be_met_as_it_is_printed(sign):
+    mdp = mk.MDP.from_rows([(0, 0, 0, 1, 1)], measures={"x": sign}, discount=0.7, start=0)
+    with pytest.raises(mk.ModelError) as caught:
+        mk.solve(mdp, limits={"x": (None, 1) if sign > 0 else (-1, None)})
+    nearest = float(re.findall(r"met is x (\S+)\. ", str(caught.value))[0])
+    assert mk.solve(mdp, limits={"x": (None, nearest) if sign > 0 else (nearest, None)})
+    assert nearest == pytest.approx(sign / 0.3, rel=1e-5)

@@ -13,7 +13,6 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.horizon.evaluate import evaluate_horizon
 from mdpkit.planning.limits.objectives import Objective, merged
 from mdpkit.planning.objectives.horizon.following import measure_sums, shares_by_step, sums_by_step
-from mdpkit.results.measured import Measured
 
 
 class Horizons(Objective):
@@ -38,7 +37,9 @@ class Horizons(Objective):
         final = self.mdp.sign * self._final
         return evaluate_horizon(self._given, policy, self.horizon, final=final)
 
-    def _best(self, weights: Mapping[str, float], goal: Goal) -> tuple[Any, Measured]:
+    def _best(
+        self, weights: Mapping[str, float], guess: Floats | None, goal: Goal
+    ) -> tuple[Any, Answer]:
         blends = [mdp.weighted(**weights) for mdp in self._steps]
         final = self.mdp.sign * weights["reward"] * self._final
         plan = self._solve(blends if len(blends) > 1 else blends[0], self.horizon, final=final)
@@ -48,18 +49,18 @@ class Horizons(Objective):
             for step in range(self.horizon)
         )
         values = self.mdp.sign * plan.values
-        return rules, self._from_start(Answer(values, plan.policy.choices, plan.errors, True))
+        return rules, Answer(values, plan.policy.choices, plan.errors, True)
 
-    def _total(self, policy: Any, name: str, goal: Goal) -> Measured:
+    def _total(self, policy: Any, name: str, guess: Floats | None, goal: Goal) -> Answer:
         if name == "reward":
             values, errors = (
                 x[0] for x in sums_by_step(self._course(policy), self._final, None, 1)
             )
         else:
             values, errors = measure_sums(self._course(policy), name)
-        return self._from_start(Answer(values, policy[0].choices, errors, True))
+        return Answer(values, policy[0].choices, errors, True)
 
-    def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
+    def mixed(self, policies: Sequence[Any], chances: Floats, slack: float) -> Any:
         assert self.mdp.start is not None
         traces = [shares_by_step(self._course(rules), self.mdp.start)[0] for rules in policies]
         return tuple(

@@ -26,13 +26,16 @@ FINER = 10
 class Candidate(NamedTuple):
     """A policy with its `totals` from the start: the reward, to be maximised, and each measure.
 
-    No policy earns more than `ceiling` of the blend for which this one was found.
+    No policy earns more than `ceiling` of the blend, with `weights`, for which this one was found.
+    `by_state` has the totals from each state, roughly: they are first guesses for later solves.
     """
 
     policy: Any
     totals: Floats
     errors: Floats
     ceiling: float
+    weights: Floats
+    by_state: Floats
 
 
 def merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
@@ -70,11 +73,11 @@ class Objective:
         """Return a policy's result, found without any of the work so far."""
         return self._evaluate(self.mdp, policy)
 
-    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
-        """Solve a model or follow a policy. Work under the same `key` is alike."""
+    def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
+        """Solve a model, or follow a policy."""
         raise NotImplementedError
 
-    def _frequencies(self, policy: Policy) -> Floats:
+    def _frequencies(self, policy: Policy, slack: float) -> Floats:
         """Return how often a policy acts in each state, as this objective counts."""
         raise NotImplementedError
 
@@ -83,62 +86,105 @@ class Objective:
         self.is_met &= answer.is_met
         return expectation(self.mdp.start, answer.values, answer.errors)
 
-    def _best(self, weights: Mapping[str, float], goal: Goal) -> tuple[Any, Measured]:
-        """Return the best policy for a blend, and its value to be maximised."""
-        answer = self._answer(self.mdp.weighted(**weights), None, "value", goal)
-        return Policy.from_choices(self.mdp, answer.choices), self._from_start(answer)
+    def _best(
+        self, weights: Mapping[str, float], guess: Floats | None, goal: Goal
+    ) -> tuple[Any, Answer]:
+        """Return the best policy for a blend, and its values to be maximised."""
+        answer = self._answer(self.mdp.weighted(**weights), None, guess, goal)
+        return Policy.from_choices(self.mdp, answer.choices), answer
 
-    def _total(self, policy: Any, name: str, goal: Goal) -> Measured:
-        """Return a policy's total of a measure, or of the "reward" to be maximised."""
+    def _total(self, policy: Any, name: str, guess: Floats | None, goal: Goal) -> Answer:
+        """Return a policy's totals of a measure, or of the "reward" to be maximised."""
         if name not in self._models:
             self._models[name] = self.mdp if name == "reward" else counting(self.mdp, name)
         own = Policy.from_choices(model := self._models[name], policy.choices)
-        return self._from_start(self._answer(model, own, name, goal))
+        return self._answer(model, own, guess, goal)
 
-    def mixed(self, policies: Sequence[Any], chances: Floats) -> Any:
-        """Return the policy that mixes actions as often as a lottery takes them."""
-        frequencies = [p * self._frequencies(x) for p, x in zip(chances, policies, strict=True)]
-        return merged(policies, frequencies)
+    def mixed(self, policies: Sequence[Any], chances: Floats, slack: float) -> Any:
+        """Return the policy that mixes actions as a lottery does, but for a share `slack`."""
+        return merged(policies, chances[:, None] * [self._frequencies(x, slack) for x in policies])
 
-    def candidate(self, names: Sequence[str], weights: Floats, goal: Goal) -> Candidate:
-        """Return the policy with the most of a blend of its totals."""
+    def candidate(
+        self, names: Sequence[str], weights: Floats, goal: Goal, near: Sequence[Candidate]
+    ) -> Candidate:
+        """Return the policy with the most of a blend of its totals. Some `near` it may help."""
         signed = np.append(weights[0], self.mdp.sign * weights[1:]).tolist()
-        with goal.finer(FINER):
-            policy, best = self._best(dict(zip(["reward", *names], signed, strict=True)), goal)
-        with goal.aiming_at(tol=None, share=goal.share / FINER):
-            found = [self._total(policy, name, goal) for name in names]
-            totals, errors = np.array(found), np.array([x.error_bound for x in found])
-            with np.errstate(all="ignore"):
-                terms = weights[1:] * totals
-                rounding = (len(names) + 4) * EPSILON * (abs(best) + np.abs(terms).sum())
-                rest = best.error_bound + np.abs(weights[1:]) @ errors + rounding
-                own = Measured((best - terms.sum()) / weights[0], rest / weights[0] * ROUND_UP)
+        first, *guesses = _guesses(weights, near)
+        # `tol` is in the reward's units, so it says nothing of a blend without the reward.
+        with goal.aiming_at(tol=goal.tol if weights[0] else None), goal.finer(FINER):
+            policy, blend = self._best(
+                dict(zip(["reward", *names], signed, strict=True)), first, goal
+            )
+        answers, best = [], self._from_start(blend)
+        for k, name in enumerate(names, 1):
+            with goal.aiming_at(tol=_tolerance(weights, near, goal), share=goal.share / FINER):
+                answers.append(self._total(policy, name, guesses[k], goal))
+        found = [self._from_start(answer) for answer in answers]
+        totals, errors = np.array(found), np.array([x.error_bound for x in found])
+        by_state = np.array([blend.values, *(answer.values for answer in answers)])
+        with np.errstate(all="ignore"):
+            terms = weights[1:] * totals
+            rounding = (len(names) + 4) * EPSILON * (abs(best) + np.abs(terms).sum())
+            rest = best.error_bound + np.abs(weights[1:]) @ errors + rounding
+            own = Measured((best - terms.sum()) / weights[0], rest / weights[0] * ROUND_UP)
+            by_state[0] = (by_state[0] - weights[1:] @ by_state[1:]) / weights[0]
         if not own.error_bound <= goal.target(abs(own)) / 2 < np.inf:
             with goal.finer(FINER):
-                own = self._total(policy, "reward", goal)
+                answer = self._total(policy, "reward", guesses[0], goal)
+            own, by_state[0] = self._from_start(answer), answer.values
         goal.count("policies tried")
         ceiling = best + best.error_bound + (rounding if np.isfinite(rounding) else 0)
+        by_state[~np.isfinite(by_state)] = 0
         return Candidate(
-            policy, np.append(own, totals), np.append(own.error_bound, errors), ceiling
+            policy,
+            np.append(own, totals),
+            np.append(own.error_bound, errors),
+            ceiling,
+            weights,
+            by_state,
         )
+
+
+def _guesses(weights: Floats, near: Sequence[Candidate]) -> list[Floats | None]:
+    """Return first values for a blend, and then for each total, from the policies `near` it."""
+    if not near:
+        return [None] * (1 + len(weights))
+    blend = np.max([weights @ x.by_state for x in near], axis=0)
+    return [blend, *np.mean([x.by_state for x in near], axis=0)]
+
+
+def _tolerance(weights: Floats, near: Sequence[Candidate], goal: Goal) -> float | None:
+    """Return the error to allow in a lone measure, or None for its usual accuracy.
+
+    It must be slight beside the measure itself, and at any price that it may yet be given. Those
+    lie between the prices of the two policies on either side.
+    """
+    if not goal.tol or len(weights) != 2 or len(near) != 2:
+        return None
+    rewards, amounts = np.abs([x.totals for x in near]).max(axis=0)
+    with np.errstate(all="ignore"):
+        prices = [x[1] / x[0] for x in (weights, near[0].weights, near[1].weights)]
+        price = np.abs([*prices, max(rewards, goal.tol) / amounts]).max()
+    return float(goal.tol / price / FINER / 2) or None
 
 
 class Sums(Objective):
     """The discounted or total reward."""
 
+    #: The values from which the first solve starts.
+    initial: Floats | None = None
+
     def __init__(self, mdp: Any, evaluate: Callable[[Any, Any], Any]) -> None:
         super().__init__(mdp, evaluate)
-        self.guesses: dict[str, Floats | None] = {}
         self.words = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
 
-    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
-        guess = self.guesses.get(key)
-        answer = best_sum(mdp, goal, guess) if policy is None else policy_sum(policy, goal, guess)
-        self.guesses[key] = np.where(np.isfinite(answer.values), answer.values, 0)
-        return answer
+    def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
+        if policy is None:
+            return best_sum(mdp, goal, self.initial if guess is None else guess)
+        return policy_sum(policy, goal, guess)
 
-    def _frequencies(self, policy: Policy) -> Floats:
-        return visits(policy, self.mdp.start)
+    def _frequencies(self, policy: Policy, slack: float) -> Floats:
+        return visits(policy, self.mdp.start, slack)
 
 
 class Averages(Objective):
@@ -146,24 +192,29 @@ class Averages(Objective):
 
     words = "long-run average"
 
-    def _answer(self, mdp: MDP, policy: Policy | None, key: str, goal: Goal) -> Answer:
+    def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
         return optimise_timed(mdp, policy, goal)[0]
 
-    def _frequencies(self, policy: Policy) -> Floats:
+    def _frequencies(self, policy: Policy, slack: float) -> Floats:
         return step_frequencies(policy, self.mdp.start)
 
 
 def finite_candidate(
-    objective: Objective, names: Sequence[str], weights: Floats, leaning: Floats, goal: Goal
+    objective: Objective,
+    names: Sequence[str],
+    weights: Floats,
+    leaning: Floats,
+    goal: Goal,
+    near: Sequence[Candidate] = (),
 ) -> Candidate:
     """Return the best policy for a blend, or raise if its totals are not finite.
 
     A total that has no weight may be infinite only by a tie, which a little `leaning` breaks.
     """
-    found = objective.candidate(names, weights, goal)
+    found = objective.candidate(names, weights, goal, near)
     if np.isfinite(found.ceiling) and not np.isfinite(found.totals).all():
         tilted = np.where(weights == 0, 1e-9 * leaning, weights)
-        found = objective.candidate(names, tilted, goal)._replace(ceiling=found.ceiling)
+        found = objective.candidate(names, tilted, goal, near)._replace(ceiling=found.ceiling)
     if not np.isfinite(found.totals + found.errors).all():
         worst = int(np.isfinite(found.totals + found.errors).argmin())
         what = "value" if not worst else f"measure {names[worst - 1]!r}"

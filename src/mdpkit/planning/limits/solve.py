@@ -7,6 +7,7 @@ reward less those prices is the next to be added, and its value bounds the optim
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from numbers import Real
 from typing import Any
 
@@ -19,7 +20,7 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.limits.master import Master, Mixture
 from mdpkit.planning.limits.objectives import Candidate, Objective, finite_candidate
 from mdpkit.planning.limits.solution import Limit, LimitedSolution, limit_text
-from mdpkit.results.digits import number_text, rounded_up
+from mdpkit.results.digits import rounded_up
 from mdpkit.results.measured import expectation
 from mdpkit.runtime import progress
 from mdpkit.runtime.rounding import ROUND_UP, TYPED
@@ -104,7 +105,10 @@ class _Search:
             if (mixture.is_feasible and gap <= enough) or self.goal.exhausted():
                 return mixture
             weights = mixture.is_feasible * self.reward - mixture.prices @ self.sides
-            new = finite_candidate(self.objective, self.names, weights, self.leaning, self.goal)
+            near = [x for x, chance in zip(self.found, mixture.chances, strict=True) if chance]
+            new = finite_candidate(
+                self.objective, self.names, weights, self.leaning, self.goal, near
+            )
             if mixture.is_feasible:
                 allowed = mixture.prices * self.bounds
                 rounding = (len(allowed) + 1) * TYPED * (np.abs(allowed).sum() + abs(new.ceiling))
@@ -139,14 +143,24 @@ class _Search:
         if len(used) == 1:
             return policies[0], *self.assessed(policies[0])
         wanted, doubts = self.means(chances)
+        sizes = chances @ np.abs([x.totals for x in self.found])
+        slack = float(np.min(doubts / np.maximum(sizes, 1e-300), initial=1e-6, where=sizes > 0))
         with suppress(PrecisionError, UndefinedValueError):
-            mixed = self.objective.mixed(policies, chances[used])
+            mixed = self.objective.mixed(policies, chances[used], max(slack, 1e-11) / 30)
             result, totals, errors = self.assessed(mixed)
-            sizes = chances @ np.abs([x.totals for x in self.found])
             if (np.abs(totals - wanted) <= doubts + errors + 1e-11 * sizes).all():
                 return mixed, result, totals, errors
         lottery = Lottery(policies, chances[used])
         return lottery, *self.assessed(lottery)
+
+
+def _within_reach(total: float, error: float, limit: Limit) -> str:
+    """Return a total in seven digits, rounded so that it can be met as a limit."""
+    is_short = limit[0] is not None and total < limit[0]
+    digits = Context(prec=7, rounding=ROUND_FLOOR if is_short else ROUND_CEILING)
+    # What ties with a limit meets it.
+    tie = total + (error if is_short else -error) / 2
+    return f"{float(digits.create_decimal(tie)) if abs(total) > error else 0:.7g}"
 
 
 def _out_of_reach(search: _Search, mixture: Mixture) -> ModelError:
@@ -155,7 +169,7 @@ def _out_of_reach(search: _Search, mixture: Mixture) -> ModelError:
         limit_text(*item) for item in search.limits.items() if any(x is not None for x in item[1])
     )
     nearest = " and ".join(
-        f"{name} {number_text(float(total), float(error), 10)}"
+        f"{name} {_within_reach(float(total), float(error), search.limits[name])}"
         for name, total, error in zip(search.names, totals[1:], errors[1:], strict=True)
     )
     return ModelError(

@@ -7,10 +7,14 @@ import numpy as np
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.policies import mixed
+from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.objectives.loops.flows import Flows, follow_flows
+from mdpkit.planning.objectives.loops.flows import Flows, follow_flows, guides
 from mdpkit.planning.objectives.semi_markov.average import EvenSteps
 from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, with_stops
+from mdpkit.planning.tuning import KRYLOV_STEPS
+from mdpkit.runtime.rounding import EPSILON
 
 
 class _Visits(Flows):
@@ -32,8 +36,44 @@ def expected_visits(policy: Policy, start: Any) -> Floats:
         return _Visits(chain.rows, Goal()).until_settled(padded)[:n]
 
 
-def visits(policy: Policy, start: Any) -> Floats:
-    """Return `expected_visits`, with a huge number in place of inf."""
+def _roughly_balanced(chain: Problem, start: Floats, slack: float) -> Floats | None:
+    """Return the visits from a start that is wrong by at most `slack` in all, if that is easy."""
+    from scipy import sparse
+
+    rows, n = chain.rows, len(start)
+    moves = (
+        chain.discount * rows.probabilities,
+        rows.successors,
+        rows.first_outcome[rows.first_pair],
+    )
+    arriving, krylov = sparse.csc_array(moves, (n, n)), Krylov(KRYLOV_STEPS)
+
+    def extend(source: Floats, direction: Floats, image: Floats) -> None:
+        direction[:] = guide(source)
+        np.subtract(direction, arriving @ direction, out=image)
+
+    found, imbalance = np.zeros(n), np.array(start)
+    for guide in guides(chain.paying(-np.ones(len(rows.rewards)))):  # noqa: B007
+        fall = 0.0
+        while fall < 0.05:
+            step, fall, _ = krylov.solve(extend, None, imbalance, slack / n)
+            found += step
+            imbalance = start + arriving @ found - found
+            if np.abs(imbalance).sum() <= slack:
+                return np.maximum(found, 0)
+            if not np.abs(imbalance).sum() > 8 * EPSILON * np.abs(found).sum():
+                return None
+    return None
+
+
+def visits(policy: Policy, start: Any, slack: float) -> Floats:
+    """Return `expected_visits` from within `slack` of the start, and a huge number for inf."""
+    if policy.mdp.discount < 1:
+        chain = mixed(discounted_problem(policy.mdp), policy.weights)
+        padded = np.pad(start, (0, chain.rows.n_states - len(start)))
+        with np.errstate(all="ignore"):
+            if (found := _roughly_balanced(chain, padded, slack)) is not None:
+                return found[: len(start)]
     return np.minimum(expected_visits(policy, start), 1e100)
 
 

@@ -41,7 +41,7 @@ _WIDE = np.longdouble
 _ACCURACIES = 1e-14, 0.0
 
 
-def _guides(problem: Problem) -> Iterator[Callable[[Floats], Floats]]:
+def guides(problem: Problem) -> Iterator[Callable[[Floats], Floats]]:
     """Yield ever better rough solvers of x = b + γPᵀx, while they fit a budget."""
     graph, choices, arranged = Graph(problem.rows), problem.first_pairs(), Chain()
     arranged.follow(problem.rows, choices, first_guess(problem, graph)[0], choices)
@@ -73,7 +73,7 @@ class _Balance:
         steps = Problem(flows.chain, discount, np.zeros(n)).paying(
             -np.ones(len(flows.chain.rewards))
         )
-        self._guides = _guides(with_pairs(steps, np.flatnonzero(flows.graph.pairs_of(among))))
+        self._guides = guides(with_pairs(steps, np.flatnonzero(flows.graph.pairs_of(among))))
         self._guide = next(self._guides, np.copy)
         outflow, arriving = self._outflow.astype(float), flows.arriving.astype(float)
 
