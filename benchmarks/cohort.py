@@ -1,4 +1,4 @@
-"""A cohort model, built and valued for each draw of its parameters: ``python -m benchmarks.cohort``.
+"""A cohort model, built and valued for many parameters: ``python -m benchmarks.cohort``.
 
 It is the Sick-Sicker model (Alarid-Escudero et al. 2023), with a Gompertz curve for its life table.
 """

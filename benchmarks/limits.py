@@ -1,7 +1,7 @@
 """Limits and frontiers beside Storm and HiGHS: ``python -m benchmarks.limits``.
 
-Rewards and spending are scaled so that the frontier spans 1 each way, and the limit is halfway along
-it. Storm has no discount here, so its model stops with the chance 1 − γ at each step.
+Rewards and spending are scaled so that the frontier spans 1 each way, and the limit is halfway
+along it. Storm has no discount here, so its model stops with the chance 1 − γ a step.
 """
 
 import argparse

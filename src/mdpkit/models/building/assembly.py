@@ -252,6 +252,7 @@ def start_distribution(states: Labels, start: Any) -> Floats | None:
         start in states or not isinstance(start, tuple) or len(start) != len(states)
     ):
         weights[states.index(start)] = 1
+        return frozen(weights, float)
     else:
         weights = numbers(by_label(start, "start", states, fill=0), "start probabilities")
     if weights.shape != (len(states),):
