@@ -209,3 +209,10 @@ def test_the_loss_is_that_of_policy_loss_with_costs_and_final_values(learner, di
     losses = [mk.policy_loss(mdp, x.policy).start_value for x in run.snapshots]
     assert study.columns["loss"].ravel() == pytest.approx(losses, rel=1e-9, abs=1e-12)
     assert max(losses) > 0
+
+
+def test_a_number_replaces_a_default_schedule_and_starts_a_given_one():
+    given = mk.NStepSarsa(step_size=mk.ByVisits(power=0.7))
+    plain, started = (mk.vary(x, step_size=[0.5])[0].learner for x in (mk.NStepSarsa(), given))
+    assert (plain.step_size, started.step_size) == (0.5, mk.ByVisits(0.5, 0.7))
+    assert mk.NStepSarsa(features=mk.Tiles()).step_size == 0.1

@@ -63,7 +63,7 @@ def test_a_compiled_simulator_cannot_leave_its_space():
         (lambda: mk.learn(MDP, mk.DifferentialQLearning(), steps=999), "an episode ended"),
         (lambda: mk.simulate(ring(), {0: 1}), "no action for state"),
         (lambda: mk.simulate(ring(), lambda state: 2), "action 2 is not available in state 0"),
-        (lambda: mk.simulate(MDP, mk.solve_horizon(MDP, 3)), "finite-horizon plan"),
+        (lambda: mk.learn(MDP, mk.TD(mk.solve_horizon(MDP, 3)), steps=5), "finite-horizon plan"),
         (lambda: mk.learn(MDP, mk.TD(behavior=lambda s: "a"), steps=5), "behavior never does"),
         (lambda: mk.learn(MDP, mk.TD(), steps=5).q(0), "learns state values"),
         (lambda: mk.Simulator(lambda rng: 0, print, {1, 2}, discount=1), "a list or a count"),

@@ -38,12 +38,13 @@ TILED = mk.Sarsa(features=mk.Tiles(2, 3), trace_decay=0.9)
 # The settings that are spelled out were the defaults of version 1.
 LEARNERS = [
     *(mk.QLearning(), mk.ExpectedSarsa(explore=mk.Softmax()), mk.Sarsa(trace_decay=0.8)),
-    *(mk.NStepSarsa(), mk.DoubleQLearning(), mk.DynaQ(), mk.DynaQPlus(bonus=1e-3, forgets=True)),
+    mk.NStepSarsa(step_size=0.1),
+    *(mk.DoubleQLearning(), mk.DynaQ(), mk.DynaQPlus(bonus=1e-3, forgets=True)),
     mk.MonteCarlo(step_size=mk.ByVisits(), explore=mk.EpsilonGreedy(0.1)),
     *(mk.PrioritizedSweeping(curiosity=0), mk.CrossEntropy(population=4)),
     *(mk.Reinforce(step_size=0.0003), mk.ActorCritic()),
     *(mk.TD(trace_decay=0.5), mk.MonteCarloPrediction(), mk.TDC(), mk.LSTD(), mk.TrueOnlineTD()),
-    *(mk.TrueOnlineSarsa(), Fading()),
+    *(mk.TrueOnlineSarsa(step_size=0.1), Fading()),
 ]
 CASES = {type(learner).__name__: (model, learner) for learner in LEARNERS} | {
     "average": (lambda: random_mdp(5, ends=0), mk.DifferentialQLearning()),

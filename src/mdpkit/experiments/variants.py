@@ -47,7 +47,7 @@ class Variant(NamedTuple):
 def adjusted(learner: Rule, **settings: Any) -> Rule:
     """Return a learner with other settings, which may be those of its exploration.
 
-    A number that replaces a schedule becomes the schedule's start.
+    A number that replaces a schedule becomes its start, unless that was only the default.
     """
     changed: Any = learner
     for name, value in settings.items():
@@ -59,7 +59,8 @@ def adjusted(learner: Rule, **settings: Any) -> Rule:
                 f"{type(learner).__name__} has no setting {name!r}. It has {', '.join(known)}."
             )
         old = getattr(owners[0], name)
-        if isinstance(old, Linear | Exponential | ByVisits) and isinstance(value, int | float):
+        is_schedule = isinstance(old, Linear | Exponential | ByVisits)
+        if is_schedule and isinstance(value, int | float) and not owners[0].is_default(name):
             value = dataclasses.replace(old, start=value)
         new = dataclasses.replace(owners[0], **{name: value})
         changed = new if owners[0] is changed else dataclasses.replace(changed, explore=new)
@@ -77,8 +78,8 @@ def vary(learner: Rule | Callable[..., Rule], **settings: Iterable[Any]) -> list
     ----------
     learner : learner, class of agents, or function
         A class or a function gets the settings as keywords. For a learner, they name its own
-        settings or those of its exploration; and a number in place of a schedule sets where the
-        schedule starts.
+        settings or those of its exploration; and a number in place of a schedule that you gave
+        sets where it starts.
     **settings
         A list of values for each.
 

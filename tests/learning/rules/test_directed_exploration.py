@@ -88,7 +88,11 @@ def test_n_step_prediction_converges_off_policy():
     np.testing.assert_allclose(values, mk.evaluate(mdp, target).values, atol=0.06)
 
 
-@pytest.mark.parametrize("learner", [mk.DynaQPlus(), mk.Reinforce(), mk.MonteCarlo()], ids=str)
+@pytest.mark.parametrize(
+    "learner",
+    [mk.DynaQPlus(), mk.Reinforce(), mk.MonteCarlo(), mk.NStepSarsa(), mk.TrueOnlineSarsa()],
+    ids=str,
+)
 def test_the_defaults_keep_most_of_the_lakes_value(learner):
     lake = mk.from_gymnasium("FrozenLake-v1", discount=0.99)
     study = mk.compare(lake, learner, steps=300_000, seeds=5, record_every=300_000)

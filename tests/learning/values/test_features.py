@@ -20,7 +20,7 @@ TILED = mk.Sarsa(features=mk.Tiles(), trace_decay=0.9)
         (mk.Sarsa, {"trace_decay": 0.8}),
         (mk.ExpectedSarsa, {}),
         (mk.DoubleQLearning, {}),
-        (mk.NStepSarsa, {}),
+        (mk.NStepSarsa, {"step_size": 0.1}),
         (mk.TD, {}),
         (mk.ActorCritic, {}),
     ],
@@ -34,7 +34,9 @@ def test_one_hot_features_reproduce_the_tabular_learner(kind, settings):
 
 
 @pytest.mark.parametrize(
-    "learner", [mk.NStepSarsa(n=3), mk.MonteCarlo(step_size=0.1, first_visit=False)], ids=str
+    "learner",
+    [mk.NStepSarsa(n=3, step_size=0.1), mk.MonteCarlo(step_size=0.1, first_visit=False)],
+    ids=str,
 )
 def test_one_hot_features_of_unlisted_states_do_too(learner):
     slow = mk.Simulator(

@@ -78,6 +78,8 @@ class Rule(Settings):
     has_values: ClassVar[bool] = True
     #: Whether its steps run in the interpreter. It then gets real states as they come.
     is_interpreted: ClassVar[bool] = False
+    #: A step size to use with features, where the default one counts visits.
+    step_size_with_features: ClassVar[float | None] = None
     #: What a saved run keeps of `memory`, beside what the base classes keep. A user's rule need
     #: not declare it: all that it holds is kept, under its own names.
     saved_keys = keys("q", "random")
@@ -89,6 +91,9 @@ class Rule(Settings):
                 "explore must be EpsilonGreedy(...), Softmax(...) or CountBonus(...), "
                 f"not {explore!r}."
             )
+        has_other = self.features is not None and self.step_size_with_features
+        if has_other and self.is_default("step_size"):
+            vars(self)["step_size"] = self.step_size_with_features
         if self.needs_table and self.features is not None:
             raise ModelError(
                 f"{type(self).__name__} learns a model of single states, so it cannot use "

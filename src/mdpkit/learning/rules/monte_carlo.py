@@ -22,12 +22,8 @@ class _Returns(Rule):
     first_visit: bool = True
 
     needs_episodes: ClassVar[bool] = True
+    step_size_with_features: ClassVar[float] = 0.01
     saved_keys = keys("seen_in", "count", "mass", "history")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.features is not None and self.step_size is type(self).step_size:
-            vars(self)["step_size"] = 0.01
 
     @property
     def span(self) -> None:

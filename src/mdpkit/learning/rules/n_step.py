@@ -7,7 +7,7 @@ from mdpkit.learning.rules.episode_history import History
 from mdpkit.learning.rules.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
 from mdpkit.learning.rules.settings import Running, number, rate
-from mdpkit.learning.schedules import Schedule
+from mdpkit.learning.schedules import ByVisits, Schedule
 from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.runtime.randomness import Random
@@ -56,7 +56,9 @@ class NStepSarsa(_NStep, Learner):
     Parameters
     ----------
     n : int
-    step_size, explore, initial, potential, features
+    step_size : float or schedule
+        By default 1/k^0.7 at the k-th visit, since long returns are noisy; with features, 0.1.
+    explore, initial, potential, features
         See `Learner`.
 
     Examples
@@ -68,7 +70,10 @@ class NStepSarsa(_NStep, Learner):
     array([0., 2., 4., 0.])
     """
 
+    step_size: Schedule = rate(ByVisits(power=0.7))
+
     looks_ahead: ClassVar[bool] = True
+    step_size_with_features: ClassVar[float] = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,10 @@ class Settings:
                 value = flag(name, value)
             vars(self)[name] = value
 
+    def is_default(self, name: str) -> bool:
+        """Whether a schedule is its class's own, and not one that was passed."""
+        return getattr(self, name) is getattr(type(self), name, None)
+
     def struct(self, space: Any, **memory: Any) -> Struct:
         """Return what ``self`` is in compiled methods: the numbers, the rates and `memory`."""
         members: dict[str, Any] = {}

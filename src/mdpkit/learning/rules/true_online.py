@@ -7,7 +7,7 @@ from mdpkit.errors import ModelError
 from mdpkit.learning.rules.learner import Learner, Rule, Step
 from mdpkit.learning.rules.prediction import Predictor
 from mdpkit.learning.rules.settings import Running, rate
-from mdpkit.learning.schedules import Schedule
+from mdpkit.learning.schedules import ByVisits, Schedule
 from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
@@ -69,7 +69,9 @@ class TrueOnlineSarsa(_Dutch, Learner):
     Parameters
     ----------
     trace_decay : float or schedule
-    step_size, explore, initial, potential, features
+    step_size : float or schedule
+        By default 1/k^0.7 at the k-th visit, since long returns are noisy; with features, 0.1.
+    explore, initial, potential, features
         See `Learner`.
 
     Examples
@@ -81,4 +83,7 @@ class TrueOnlineSarsa(_Dutch, Learner):
     True
     """
 
+    step_size: Schedule = rate(ByVisits(power=0.7))
+
     looks_ahead: ClassVar[bool] = True
+    step_size_with_features: ClassVar[float] = 0.1
