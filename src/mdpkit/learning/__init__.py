@@ -6,7 +6,7 @@ search.
 
 from mdpkit.learning.engine.loop import DivergenceError
 from mdpkit.learning.learn import learn
-from mdpkit.learning.offline.estimate import EstimatedMDP, estimate
+from mdpkit.learning.offline.estimate import estimate
 from mdpkit.learning.offline.expected_updates import expected_updates
 from mdpkit.learning.offline.lspi import Fit, lspi
 from mdpkit.learning.rules.agents import TaskInfo
@@ -58,7 +58,6 @@ __all__ = [
     "DynaQ",
     "DynaQPlus",
     "EpsilonGreedy",
-    "EstimatedMDP",
     "ExpectedSarsa",
     "Exploration",
     "Exponential",

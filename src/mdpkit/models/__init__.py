@@ -1,6 +1,7 @@
 """Models: validated, immutable data."""
 
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.estimated import EstimatedMDP
 from mdpkit.models.factored.model import FactoredMDP
 from mdpkit.models.factored.variables import Grid, MarkovShock, rouwenhorst, tauchen
 from mdpkit.models.grids.gridworld import GridWorld
@@ -17,6 +18,7 @@ __all__ = [
     "MDP",
     "POMDP",
     "ComputedMDP",
+    "EstimatedMDP",
     "FactoredMDP",
     "Grid",
     "GridWorld",

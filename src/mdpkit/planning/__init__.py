@@ -24,6 +24,13 @@ from mdpkit.planning.policy_questions import (
 )
 from mdpkit.planning.real_time.solution import StartSolution
 from mdpkit.planning.real_time.solve import rtdp
+from mdpkit.planning.robust.results import (
+    RobustEvaluation,
+    RobustHorizonEvaluation,
+    RobustPlan,
+    RobustSolution,
+)
+from mdpkit.planning.robust.solve import evaluate_robust, solve_robust
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
@@ -56,6 +63,10 @@ __all__ = [
     "Measured",
     "Plan",
     "ProgramSolution",
+    "RobustEvaluation",
+    "RobustHorizonEvaluation",
+    "RobustPlan",
+    "RobustSolution",
     "Route",
     "Rules",
     "Solution",
@@ -71,6 +82,7 @@ __all__ = [
     "evaluate",
     "evaluate_average",
     "evaluate_horizon",
+    "evaluate_robust",
     "expected_steps",
     "expected_time",
     "frontier",
@@ -83,5 +95,6 @@ __all__ = [
     "solve",
     "solve_average",
     "solve_horizon",
+    "solve_robust",
     "value_iteration",
 ]

@@ -13,6 +13,7 @@ from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.unstored import Model
@@ -73,6 +74,9 @@ class AverageEvaluation(Evaluation):
         values, _, errors, _ = optimise_timed(policy.mdp, policy, Goal())[0]
         return Bounded(values, errors)
 
+    def _followed_in(self, stack: Stack) -> Floats:
+        return evaluate_average(stack.mdp, stack.policy(self.policy)).values
+
     def _at(self, places: Ints) -> dict[str, Any]:
         return super()._at(places) | {"biases": self.biases[places]}
 
@@ -131,12 +135,16 @@ class AverageEvaluation(Evaluation):
             self._start_note("Gain at the start")
             + self._measure_notes()
             + notes_on_reading(self.mdp)
+            + self._interval_notes()
         )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AverageSolution(AverageEvaluation, Solution):
     """Optimal gains, and a policy that earns them with the best bias."""
+
+    def _best_in(self, stack: Stack) -> Floats:
+        return solve_average(stack.mdp).values
 
     @cached_property
     def optimal_pairs(self) -> Flags:

@@ -14,6 +14,7 @@ from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import ProductLabels, by_variable, columns_of
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.variables import field_columns
@@ -24,7 +25,8 @@ from mdpkit.planning.explaining.explained import Explained
 from mdpkit.planning.explaining.stages import Stage
 from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem, is_timed_discount
-from mdpkit.planning.objectives.sums import policy_sum
+from mdpkit.planning.objectives.sums import best_sum, policy_sum
+from mdpkit.planning.sampling_error import Estimating, rough
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
 from mdpkit.results.digits import number_text, number_texts, rounded_up
 from mdpkit.results.text import SHOWN, Bounded
@@ -59,7 +61,7 @@ def notes_on_reading(mdp: Any) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Explained):
+class Evaluation(Estimating, Explained):
     """The value of a policy in each state, with a true error bound.
 
     Attributes
@@ -150,6 +152,13 @@ class Evaluation(Explained):
     def _shown_measures(self) -> dict[str, Bounded]:
         return super()._shown_measures() if self._sums_rewards else {}
 
+    def _is_estimate(self) -> bool:
+        return self._sums_rewards and super()._is_estimate()
+
+    def _followed_in(self, stack: Stack) -> Floats:
+        guess = stack.guess(self.values)
+        return self.mdp.sign * policy_sum(stack.policy(self.policy), rough(), guess).values
+
     def _around(self, state: Hashable) -> tuple[Self, range]:
         """Return a result that covers a state's pairs, and their rows in it.
 
@@ -199,7 +208,8 @@ class Evaluation(Explained):
         A factored model's states and actions have a column for each variable. Named tuples add one
         for each field.
         """
-        return self._frame().assign(**{k: x.values for k, x in self._shown_measures().items()})
+        measures = {k: x.values for k, x in self._shown_measures().items()}
+        return self._frame().assign(**self._interval_columns(), **measures)
 
     def _frame(self) -> "pandas.DataFrame":
         import pandas
@@ -220,16 +230,20 @@ class Evaluation(Explained):
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain data, with states as text. ``--json`` prints this."""
         mdp, names = self.mdp, keys(self.mdp.states)
-        return {
-            "values": by_state(names, self.values),
-            "policy": by_state(names, policy_entries(self.policy)),
-            "start_value": self.start_value,
-            "error_bound": self.error_bound,
-            "minimize": mdp.minimize,
-            "terminal_states": mdp.terminal_states,
-            "discount": mdp.discount,
-            "time_limit": mdp.time_limit,
-        } | self._measure_data()
+        return (
+            {
+                "values": by_state(names, self.values),
+                "policy": by_state(names, policy_entries(self.policy)),
+                "start_value": self.start_value,
+                "error_bound": self.error_bound,
+                "minimize": mdp.minimize,
+                "terminal_states": mdp.terminal_states,
+                "discount": mdp.discount,
+                "time_limit": mdp.time_limit,
+            }
+            | self._measure_data()
+            | self._interval_data()
+        )
 
     def _shown(self, states: range) -> Bounded:
         return Bounded(self.values[: len(states)], self.errors[: len(states)])
@@ -264,7 +278,12 @@ class Evaluation(Explained):
 
     def notes(self) -> list[str]:
         mdp = self.mdp
-        notes = self._start_note() + self._measure_notes() + notes_on_reading(mdp)
+        notes = (
+            self._start_note()
+            + self._measure_notes()
+            + notes_on_reading(mdp)
+            + self._interval_notes()
+        )
         if (
             self._sums_rewards
             and mdp.discount == 1
@@ -291,6 +310,9 @@ class Solution(Evaluation):
 
     It has the attributes of an `Evaluation`.
     """
+
+    def _best_in(self, stack: Stack) -> Floats:
+        return self.mdp.sign * best_sum(stack.mdp, rough(), stack.guess(self.values)).values
 
     @cached_property
     def optimal_pairs(self) -> Flags:

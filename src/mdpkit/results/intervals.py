@@ -1,4 +1,4 @@
-"""Confidence intervals for a mean."""
+"""Confidence intervals for a mean, and from draws."""
 
 from typing import Any
 
@@ -7,6 +7,23 @@ from numpy.typing import ArrayLike
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import numbers
+
+
+def checked_confidence(confidence: Any) -> float:
+    """Return a level of confidence, or raise."""
+    if not isinstance(confidence, float) or not 0 < confidence < 1:
+        raise ModelError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
+    return confidence
+
+
+def central_interval(draws: Any, confidence: float) -> tuple[Any, Any]:
+    """Return two of the draws along axis 0, between which another falls with at least that chance.
+
+    With too few draws for that, they are the least and the greatest.
+    """
+    rank = max(int((len(draws) + 1) * (1 - checked_confidence(confidence)) / 2 + 1e-9), 1)
+    ordered = np.sort(draws, axis=0)
+    return ordered[rank - 1], ordered[-rank]
 
 
 def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[Any, Any, Any]:
@@ -22,9 +39,7 @@ def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[Any, An
     """
     from scipy.special import stdtrit
 
-    if not isinstance(confidence, float) or not 0 < confidence < 1:
-        raise ModelError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
-    samples = numbers(samples, "samples")
+    confidence, samples = checked_confidence(confidence), numbers(samples, "samples")
     present = ~np.isnan(samples)
     count = present.sum(0)
     with np.errstate(invalid="ignore", divide="ignore"):

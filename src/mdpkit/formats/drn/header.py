@@ -19,7 +19,13 @@ _OTHER_TYPES = {
     "SMG": "a stochastic multiplayer game (SMG)",
     "S2PG": "a stochastic two-player game (S2PG)",
 }
-_FIRST_REWARDS = re.compile(rb"^[ \t]*(?:state|action)[ \t]+\S+[ \t]*\[([^\]\n]*)", re.I | re.M)
+_NUMBERS = ("double", "rational", "parametric")
+_INTERVAL = re.compile(rb"\[[^\[\]\n]*\]")
+_FIRST_REWARDS = re.compile(
+    rb"^[ \t]*(?:state|action)[ \t]+\S+[ \t]*\[((?:%b|[^\]\n])*)" % _INTERVAL.pattern, re.I | re.M
+)
+# Older versions of Storm do not declare the type.
+_FIRST_INTERVAL = re.compile(rb"^[ \t]*\d+[ \t]*:[ \t]*\[", re.M)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Header:
     n_choices: int | None
     offset: int
     first_line: int
+    has_intervals: bool
 
 
 @dataclass
@@ -96,11 +103,12 @@ def _refuse_other_models(sections: dict[str, _Section], file: str) -> None:
             "Give them values in Storm, and export it again.",
         )
     values = sections.get("value_type")
-    if values and values.text.lower() not in ("double", "rational", "parametric"):
+    if values and values.text.lower().removesuffix("-interval") not in _NUMBERS:
         raise fault(
             file,
             values.line,
-            f"the values are of type {excerpt(values.text)}. Only double and rational can be read.",
+            f"the values are of type {excerpt(values.text)}. Only double and rational can be read, "
+            "or intervals of them.",
         )
 
 
@@ -120,7 +128,7 @@ def _reward_names(section: _Section | None, data: bytes, offset: int, file: str)
     """Storm writes a space after each name, so a reward model without one is an extra space."""
     names = section.text.split() if section else []
     first = _FIRST_REWARDS.search(data, offset, offset + 10_000)
-    if not first or first[1].count(b",") != len(names):
+    if not first or _INTERVAL.sub(b"", first[1]).count(b",") != len(names):
         return names
     if not section or not names:
         return [""]
@@ -146,4 +154,6 @@ def read_header(data: bytes, file: str) -> Header:
         n_choices=_count(sections.get("nr_choices"), "choices", len(data), file),
         offset=offset,
         first_line=sections["model"].line + 1,
+        has_intervals="interval" in sections.get("value_type", _Section(0, "")).text.lower()
+        or bool(_FIRST_INTERVAL.search(data, offset, offset + 10_000)),
     )

@@ -66,3 +66,16 @@ def read_numbers(text: Bytes, starts: Ints, placeholders: dict[bytes, bytes]) ->
     words = (data[start : stop - 1] for start, stop in spans)
     values[rest] = [_number(placeholders.get(word, word)) for word in words]
     return values
+
+
+def read_intervals(words: list[bytes], placeholders: dict[bytes, bytes]) -> Floats:
+    """Return the low and the high limits of the likes of [0.1, 1/4] and 0.5, or NaN."""
+
+    def limits(word: bytes) -> tuple[float, float]:
+        word = placeholders.get(word, word)
+        if not (word.startswith(b"[") and word.endswith(b"]")):
+            return _number(word), _number(word)
+        low, _, high = word[1:-1].partition(b",")
+        return _number(low), _number(high)
+
+    return np.array(list(map(limits, words))).T

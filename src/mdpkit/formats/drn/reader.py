@@ -13,6 +13,7 @@ from mdpkit.formats.checkers.queries import question_of
 from mdpkit.formats.drn.header import Header, excerpt, fault, read_header
 from mdpkit.formats.drn.scanner import ACTION, OUTCOME, STATE, Codes, Lines, scan
 from mdpkit.models.building.assembly import Draft
+from mdpkit.models.building.intervals import HIGH, LOW
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Ints, make_rows
@@ -143,15 +144,21 @@ def parse_drn(data: bytes, file: str, **options: Any) -> MDP:
     if np.isinf(step_rewards).any():
         line = header.first_line + int(outline.pairs[np.isinf(step_rewards).argmax()])
         raise fault(file, line, "the state's reward plus the action's is too large for float64.")
+    chances, limits = lines.values[outline.outcomes], {}
+    if header.has_intervals:
+        limits = {LOW: chances, HIGH: lines.highs[outline.outcomes]}
+        chances = np.full(len(chances), np.nan)
     rows = make_rows(
         outline.first_pair,
         outline.first_outcome,
         lines.states[outline.outcomes],
-        lines.values[outline.outcomes],
+        chances,
         step_rewards,
     )
     action_labels, actions = _actions(lines, outline)
-    draft = Draft(Labels(range(len(counts))), action_labels, rows, actions, place=place)
+    draft = Draft(
+        Labels(range(len(counts))), action_labels, rows, actions, place=place, columns=limits
+    )
     found = _state_labels(lines, outline, header.first_line, file)
     labels = {name: partial(labelled, texts) for name, texts in found.items()}
     return answering(System(file, draft, labels, rewards), question, options)

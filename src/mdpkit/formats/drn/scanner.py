@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.formats.drn.header import Header, excerpt, fault
-from mdpkit.formats.drn.numbers import Bytes, read_numbers
+from mdpkit.formats.drn.numbers import Bytes, read_intervals, read_numbers
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.runtime import progress
 
@@ -27,13 +27,15 @@ _SLOTS, _CHUNK_BYTES = 2**13, 2**20
 class Lines(NamedTuple):
     """For each line: its kind, its state or successor, its reward or probability, and its text.
 
-    The text, an index into `words`, is a state's labels or an action's name.
+    The text, an index into `words`, is a state's labels or an action's name. In a file with
+    intervals, `values` are their low limits; in any other, `highs` is empty.
     """
 
     kinds: Bytes
     states: Ints
     values: Floats
     texts: Codes
+    highs: Floats
     words: list[bytes]
 
 
@@ -72,7 +74,10 @@ def _skip_spaces(data: Bytes, start: int, stop: int) -> int:
 
 @inlined
 def _find(data: Bytes, start: int, stop: int, byte: int) -> int:
-    while start < stop and _at(data, start) != byte:
+    """Return where a byte is next, outside the brackets of any interval."""
+    inside = False
+    while start < stop and (inside or _at(data, start) != byte):
+        inside = _at(data, start) == _OPEN or (inside and _at(data, start) != _CLOSE)
         start += 1
     return start
 
@@ -177,7 +182,7 @@ def _scan(
         if STATE <= kind <= ACTION:
             i, count = _skip_spaces(data, i, stop), 0
             if i < stop and _at(data, i) == _OPEN:
-                close = _find(data, i, stop, _CLOSE)
+                close = _find(data, i + 1, stop, _CLOSE)
                 first, last, count = _field(data, i + 1, close, column)
                 value, i = (first, last), _skip_spaces(data, close + 1, stop)
             if i > stop or (kind == ACTION and i < stop):
@@ -202,7 +207,15 @@ def _scan_chunk(data: Bytes, header: Header, column: int, file: str, first_line:
     _scan(data, ends, column, n_rewards, (kinds, states, codes, texts), numbers, words)
     starts = numbers.starts[: numbers.used[0] + 1]
     placeholders = {**header.placeholders, b"": b"0"}
-    values = read_numbers(numbers.text[: starts[-1]], starts, placeholders).take(codes)
+    if header.has_intervals:
+        values, highs = read_intervals(numbers.split(), placeholders).take(codes, axis=1)
+        values[~np.isfinite(highs)] = np.nan
+        for k in np.flatnonzero((kinds < OUTCOME) & (np.abs(highs - values) > 0))[:1].tolist():
+            cause = "this reward is an interval, and only probabilities may be. Give one number."
+            raise fault(file, first_line + k, cause)
+    else:
+        values = read_numbers(numbers.text[: starts[-1]], starts, placeholders).take(codes)
+        highs = np.empty(0)
 
     wrong = (kinds >= UNREADABLE) | ~np.isfinite(values) | ((kinds == OUTCOME) & (codes == 0))
     if wrong.any():
@@ -220,7 +233,7 @@ def _scan_chunk(data: Bytes, header: Header, column: int, file: str, first_line:
             )
         advice = " Is the file cut off?" if ends[k] == len(data) else ""
         raise fault(file, first_line + k, cause + advice)
-    return Lines(kinds, states, values, texts, words.split())
+    return Lines(kinds, states, values, texts, highs, words.split())
 
 
 def scan(data: bytes, header: Header, column: int, file: str) -> Lines:
@@ -232,10 +245,9 @@ def scan(data: bytes, header: Header, column: int, file: str) -> Lines:
         piece = np.frombuffer(data, np.uint8, stop - start, start)
         chunk = _scan_chunk(piece, header, column, file, line)
         shared = np.array([codes.setdefault(word, len(codes)) for word in chunk.words], np.int32)
-        chunks.append((*chunk[:3], shared.take(chunk.texts)))
+        chunks.append((*chunk[:3], shared.take(chunk.texts), chunk.highs))
         start, line = stop, line + len(chunk.kinds)
         progress.report("reading", start, len(data))
     if not chunks:
         raise fault(file, line - 1, "the file ends before its first state. Is it cut off?")
-    kinds, states, values, texts = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-    return Lines(kinds, states, values, texts, list(codes))
+    return Lines._make([*map(np.concatenate, zip(*chunks, strict=True)), list(codes)])

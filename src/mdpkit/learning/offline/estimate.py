@@ -1,8 +1,7 @@
 """Estimating a model from a log, by counting."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,68 +10,18 @@ from mdpkit.learning.offline.logs import Observed, read_log
 from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.tables.table import BLANK, text_of
+from mdpkit.models.estimated import EstimatedMDP
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
+from mdpkit.models.posterior import arrival_rewards
 from mdpkit.models.rows import Flags, Floats, Ints, frozen, offsets
-
-if TYPE_CHECKING:
-    import pandas
+from mdpkit.models.settings import real
 
 #: Where a step goes that ended the episode in a state from which others go on.
 END = "(end)"
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class EstimatedMDP(MDP):
-    """A model whose probabilities are observed frequencies, and whose rewards are means.
-
-    Attributes
-    ----------
-    outcome_counts : ndarray
-        How often each outcome was seen, in the order of the model's rows.
-    never_left : tuple
-        The states that were entered and never left, and were not known to be terminal.
-    """
-
-    outcome_counts: Ints = field(kw_only=True)
-    never_left: tuple[Any, ...] = field(kw_only=True)
-
-    def count(self, state: Hashable, action: Hashable, next_state: Any = ...) -> int:
-        """Return how often an action was taken in a state, or how often it led to `next_state`."""
-        if action not in self.actions(state):
-            self.action_labels.index(action)
-            return 0
-        pair = self.pair(state, action)
-        outcomes = slice(*self.rows.first_outcome[pair : pair + 2])
-        counts = self.outcome_counts[outcomes]
-        if next_state is not ...:
-            counts = counts[self.rows.successors[outcomes] == self.states.index(next_state)]
-        return int(counts.sum())
-
-    def counts(self) -> "pandas.DataFrame":
-        """Return a row per outcome: state, action, next_state, count and probability."""
-        import pandas
-
-        rows, pairs = self.rows, self.rows.outcome_pairs()
-        return pandas.DataFrame(
-            {
-                "state": self.states.take(rows.pair_states()[pairs]),
-                "action": self.action_labels.take(self.pair_actions[pairs]),
-                "next_state": self.states.take(rows.successors),
-                "count": self.outcome_counts,
-                "probability": rows.probabilities,
-            }
-        )
-
-    def __repr__(self) -> str:
-        counts = np.add.reduceat(self.outcome_counts, self.rows.first_outcome[:-1])
-        lines = [
-            super().__repr__(),
-            f"Estimated from {counts.sum():,} steps; the rarest pair has {counts.min():,}.",
-        ]
-        if self.never_left:
-            lines.append(f"Never left: {name_some(self.never_left)}")
-        return "\n".join(lines)
+#: With a prior any state may follow any pair, and each such outcome is stored.
+MOST_OUTCOMES = 50_000_000
 
 
 def as_logged(label: Any, labels: list[Any]) -> Any:
@@ -107,10 +56,68 @@ def _means(groups: Ints, rewards: Floats) -> Floats:
     return weighted_means(offsets(np.bincount(groups)), np.ones(len(ordered)), ordered)
 
 
+def _declared(log: Observed, states: Any) -> Observed:
+    """Return the log with its states numbered as in a list that must hold them all."""
+    if isinstance(states, str) or not isinstance(states, Iterable):
+        raise ModelError(f"states= takes a list of all the states, not {states!r}.")
+    listed, logged = Labels(list(states)), set(log.states)
+    listed.check_distinct()
+    labels = Labels([x if x in logged or text_of(x) not in logged else text_of(x) for x in listed])
+    if missing := [state for state in log.states if state not in labels]:
+        raise ModelError(
+            f"The log has {name_some(missing)}, which states= (--state) does not list. Add "
+            "what is missing, or correct the log."
+        )
+    places = np.array([*map(labels.index, log.states), BLANK])
+    return log._replace(
+        states=list(labels), state=places[log.state], successor=places[log.successor]
+    )
+
+
+class _Tally(NamedTuple):
+    """For each outcome in order: state × actions + action, next state, count, mean and scatter."""
+
+    pair: Ints
+    target: Ints
+    count: Ints
+    reward: Floats
+    scatter: Floats
+
+    @classmethod
+    def of(cls, pair: Ints, target: Ints, reward: Floats, n: int) -> "_Tally":
+        keys, first, outcome = np.unique(pair * n + target, return_index=True, return_inverse=True)
+        means = _means(outcome, reward)
+        varies = np.bincount(outcome, reward != reward[first][outcome]) > 0
+        scatter = varies * np.bincount(outcome, (reward - means[outcome]) ** 2)
+        return cls(*np.divmod(keys, n), np.bincount(outcome), means, scatter)  # type: ignore[call-arg]
+
+    def with_all_outcomes(self, opened: Ints, n: int, width: int) -> "_Tally":
+        """Add each outcome of some pairs that was never seen, with a guess at its reward."""
+        if len(opened) * n > MOST_OUTCOMES:
+            raise ModelError(
+                f"With a prior, or states that are never left, any state may come next: "
+                f"{len(opened) * n:,} outcomes here, and the limit is {MOST_OUTCOMES:,}. Leave out "
+                "prior= and those states."
+            )
+        keys = self.pair * n + self.target
+        more = np.setdiff1d(opened[:, None] * n + np.arange(n), keys)
+        pairs, owner = np.unique(self.pair, return_inverse=True)
+        means, extras = arrival_rewards(owner, self.target, self.count, self.reward, n)
+        by_action = arrival_rewards(self.pair % width, self.target, self.count, self.reward, n)[0]
+        pair, target = np.divmod(more, n)
+        place = np.searchsorted(pairs, pair).clip(0, len(pairs) - 1)
+        paid = np.where(pairs[place] == pair, means[place], by_action[pair % width])
+        none, order = np.zeros(len(more), np.int64), np.argsort(np.append(keys, more))
+        added = pair, target, none, paid + extras[target], none
+        return _Tally._make(np.append(*both)[order] for both in zip(self, added, strict=True))
+
+
 def estimate(
     log: Any,
     *,
     discount: float | None = None,
+    states: Iterable[Hashable] | None = None,
+    prior: float | None = None,
     terminal: Iterable[Hashable] | Mapping[Any, float] | None = None,
     never_left: str = "error",
     start: Any = None,
@@ -120,8 +127,9 @@ def estimate(
 ) -> EstimatedMDP:
     """Estimate a model from observed transitions, by maximum likelihood.
 
-    A pair that was never seen is unavailable. A solution's error bound is about this model: it says
-    nothing of how far the model is from the truth, for which see ``.counts()``.
+    p(t | s, a) = (n(s, a, t) + prior) / (n(s, a) + prior × states). A pair that was never seen is
+    unavailable. A result for this model shows 95% intervals for the true values; see also
+    `sensitivity`, and `solve_robust` with ``confidence=``.
 
     Parameters
     ----------
@@ -132,9 +140,15 @@ def estimate(
         ``(state, action, reward, next_state)`` or ``(state, action, reward, next_state, ended)``.
     discount, terminal, start, minimize
         See `MDP`.
-    never_left : {"error", "terminal", "drop"}
+    states : sequence, optional
+        All the states, in order. Those that the log never enters count as "unknown", below.
+    prior : float, optional
+        A count that is added to every next state of every pair: 1 is Laplace's rule. By default
+        none is added, but the intervals allow for outcomes never seen. With 0 they do not.
+    never_left : {"error", "terminal", "drop", "unknown"}
         What to do about states that are entered and never left, and not known to be terminal:
-        raise an error that lists them; make them terminal; or drop the steps that lead to them.
+        raise an error that lists them; make them terminal; drop the steps that lead to them; or let
+        every action there pay its mean reward and lead to any state.
     columns, decimal, encoding, sheet
         As for `load`; `columns` may also name the ``"ended"`` and ``"truncated"`` columns.
 
@@ -145,58 +159,80 @@ def estimate(
     >>> mdp.outcomes("ok", "run"), mdp.count("ok", "run")
     ([('ok', 0.5, 5.0), ('worn', 0.5, 5.0)], 2)
     """
-    if never_left not in ("error", "terminal", "drop"):
-        raise ModelError(f'never_left must be "error", "terminal" or "drop", not {never_left!r}.')
+    if never_left not in ("error", "terminal", "drop", "unknown"):
+        raise ModelError(
+            f'never_left must be "error", "terminal", "drop" or "unknown", not {never_left!r}.'
+        )
+    prior = prior if prior is None else real("prior", prior, 0, 1e15)
     seen = read_log(log, columns, **layout)
+    if is_declared := states is not None:
+        seen = _declared(seen, states)
     terminal = terminal_states(Labels(seen.states), () if terminal is None else terminal)
     given = terminal if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
     finals = {as_logged(state, seen.states): value for state, value in given.items()}
     listed = np.array([state in finals for state in seen.states])
     keep = ~listed[seen.state]
-    states, successor, ends = _with_endings(seen, listed)
-    ends |= np.array([state in finals for state in states])
+    names, successor, ends = _with_endings(seen, listed)
+    ends |= np.array([state in finals for state in names])
 
     unknown: list[Any] = []
+    usable = int(keep.sum())
     while True:
-        acts = np.bincount(seen.state[keep], minlength=len(states)) > 0
-        entered = np.bincount(successor[keep], minlength=len(states)) > 0
+        acts = np.bincount(seen.state[keep], minlength=len(names)) > 0
+        entered = np.bincount(successor[keep], minlength=len(names)) > 0
         stuck = entered & ~acts & ~ends
-        unknown += [states[k] for k in np.flatnonzero(stuck)]
-        if not stuck.any() or never_left == "terminal":
+        unknown += [names[k] for k in np.flatnonzero(stuck)]
+        if not stuck.any() or never_left in ("terminal", "unknown"):
             break
         if never_left == "error":
             raise refuse_never_left(
                 unknown,
-                "If the process ends there, pass terminal=[...], or never_left='terminal' for all. "
-                "If only the log does, never_left='drop' leaves those steps out.",
+                "If the process ends there, pass terminal=[...], or never_left='terminal' for all "
+                "(--terminal, --never-left). If only the log does, never_left='unknown' lets "
+                "anything follow, and never_left='drop' leaves those steps out.",
             )
         keep &= ~stuck[successor]
     if not keep.any():
         raise ModelError("No step of the log is left to estimate from.")
+    untouched = ~(acts | entered | ends) & is_declared
+    unknown = [*dict.fromkeys([*unknown, *(names[k] for k in np.flatnonzero(untouched))])]
+    blind = untouched | (stuck & (never_left == "unknown"))
 
     # States with actions come first, and those that no remaining step touches are left out.
     order = np.concatenate([np.flatnonzero(acts), np.flatnonzero(entered & ~acts)])
-    place = np.zeros(len(states), np.int64)
-    place[order] = np.arange(len(order))
-    labels, width = [states[k] for k in order], len(seen.actions)
-    pairs, pair = np.unique(
-        place[seen.state[keep]] * width + seen.action[keep], return_inverse=True
+    order = np.arange(len(names)) if is_declared else order
+    place = np.zeros(len(names), np.int64)
+    place[order] = np.arange(n := len(order))
+    labels, width, paid = [names[k] for k in order], len(seen.actions), seen.reward[keep]
+    steps = place[seen.state[keep]] * width + seen.action[keep]
+    tally, (tried, pair) = (
+        _Tally.of(steps, place[successor[keep]], paid, n),
+        np.unique(steps, return_inverse=True),
     )
-    keys, outcome = np.unique(pair * len(order) + place[successor[keep]], return_inverse=True)
-    counts, (owner, target) = np.bincount(outcome), np.divmod(keys, len(order))
-    chances = counts / np.bincount(pair)[owner]
-    rewards = _means(outcome, seen.reward[keep])
+    opened = (place[blind][:, None] * width + np.unique(tried % width)).ravel()
+    if len(opened) or prior:
+        tally = tally.with_all_outcomes(np.append(opened, tried) if prior else opened, n, width)
+    pairs, owner = np.unique(tally.pair, return_inverse=True)
+    weights = tally.count + (prior or np.isin(tally.pair, opened))
+    chances = weights / np.bincount(owner, weights)[owner]
     mdp = MDP.from_outcomes(
         labels,
         seen.actions,
-        (*np.divmod(pairs[owner], width), target, chances, rewards),
+        (*np.divmod(tally.pair, width), tally.target, chances, tally.reward),
         discount=discount,
         minimize=minimize or seen.is_cost,
         start=as_logged(start, labels) if isinstance(start, str | int | tuple) else start,
-        terminal=dict.fromkeys(labels[int(acts.sum()) :], 0.0) | finals,
+        terminal={names[k]: 0.0 for k in order[~(acts | blind)[order]]} | finals,
     )
     # Frequencies are rounded, so whether a pair's rewards cancel is told from the log itself.
-    expected = np.where(_means(pair, seen.reward[keep]) == 0, 0.0, mdp.rows.rewards)
-    rows = mdp.rows._replace(rewards=frozen(expected, float))
-    parts = mdp.parts()._replace(rows=rows, unused_columns=seen.unused_columns)
-    return EstimatedMDP(*parts, outcome_counts=frozen(counts, np.int64), never_left=tuple(unknown))
+    is_fair = np.isin(pairs, tried[_means(pair, paid) == 0]) & (not prior)
+    rows = mdp.rows._replace(rewards=frozen(np.where(is_fair, 0.0, mdp.rows.rewards), float))
+    return EstimatedMDP(
+        *mdp.parts()._replace(rows=rows, unused_columns=seen.unused_columns),
+        outcome_counts=frozen(tally.count, np.int64),
+        reward_scatter=frozen(tally.scatter, float),
+        reward_range=(float(paid.min()) + 0.0, float(paid.max()) + 0.0),
+        prior=prior,
+        never_left=tuple(unknown),
+        dropped_steps=usable - len(paid),
+    )

@@ -12,6 +12,7 @@ from mdpkit.models.building.assembly import numbers, start_distribution
 from mdpkit.models.course import Course, final_values_of
 from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import by_variable, columns_of
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import whole
@@ -23,6 +24,7 @@ from mdpkit.planning.goal import Goal, Route
 from mdpkit.planning.lotteries import drawn
 from mdpkit.planning.objectives.horizon.following import measure_sums, shares_by_step, sums_by_step
 from mdpkit.planning.refusals import refuse
+from mdpkit.planning.sampling_error import Estimating
 from mdpkit.planning.solutions import notes_on_reading
 from mdpkit.results.data import by_state, keys
 from mdpkit.results.digits import number_text, rounded_up
@@ -50,8 +52,15 @@ def trace_of(course: Course, start: Any) -> "pandas.DataFrame":
     return pandas.DataFrame(shares, pandas.RangeIndex(len(shares), name="step"), states)
 
 
+def followed_in(stack: Stack, plan: Any, weights: Floats | None = None) -> Floats:
+    """Return what a plan for an estimated model earns in some draws of it."""
+    rules = [stack.policy(plan.rule(step)) for step in range(plan.horizon)]
+    final = np.tile(plan.final_values, stack.count)
+    return evaluate_horizon(stack.mdp, rules, final=final, weights=weights, keep="first").values
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class HorizonEvaluation(Explained):
+class HorizonEvaluation(Estimating, Explained):
     """What a policy or a plan earns over a finite horizon. A `step` counts the steps elapsed.
 
     Attributes
@@ -128,6 +137,13 @@ class HorizonEvaluation(Explained):
     def _count(self, name: str) -> Bounded:
         return Bounded(*measure_sums(self._course, name, self._weights))
 
+    def _is_estimate(self) -> bool:
+        models = map(self._course.model, range(self.horizon))
+        return super()._is_estimate() and all(model is self.mdp for model in models)
+
+    def _followed_in(self, stack: Stack) -> Floats:
+        return followed_in(stack, self, self._weights)
+
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per kept step and state, and its value."""
         import pandas
@@ -140,14 +156,18 @@ class HorizonEvaluation(Explained):
     def to_dict(self) -> dict[str, Any]:
         """Return the values at step 0 as plain data, with states as text."""
         mdp = self.mdp
-        return {
-            "values": by_state(keys(mdp.states), self.values),
-            "start_value": self.start_value,
-            "error_bound": self.error_bound,
-            "minimize": mdp.minimize,
-            "discount": mdp.discount,
-            "horizon": self.horizon,
-        } | self._measure_data()
+        return (
+            {
+                "values": by_state(keys(mdp.states), self.values),
+                "start_value": self.start_value,
+                "error_bound": self.error_bound,
+                "minimize": mdp.minimize,
+                "discount": mdp.discount,
+                "horizon": self.horizon,
+            }
+            | self._measure_data()
+            | self._interval_data()
+        )
 
     def headline(self) -> str:
         mdp = self.mdp
@@ -162,7 +182,7 @@ class HorizonEvaluation(Explained):
         return {"cost" if self.mdp.minimize else "value": shown}
 
     def notes(self) -> list[str]:
-        notes = self._measure_notes() + notes_on_reading(self.mdp)
+        notes = self._measure_notes() + notes_on_reading(self.mdp) + self._interval_notes()
         if self.mdp.start is None:
             return notes
         first = expectation(self.mdp.start, self.values, self.errors)

@@ -12,6 +12,7 @@ from mdpkit.errors import ModelError
 from mdpkit.models.course import Course, InOrder, Models, models_by_step
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
+from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.settings import whole
@@ -23,7 +24,7 @@ from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.explaining.stages import Stage
 from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal, Route
-from mdpkit.planning.horizon.evaluate import trace_of
+from mdpkit.planning.horizon.evaluate import followed_in, trace_of
 from mdpkit.planning.horizon.limited import Horizons
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
@@ -151,6 +152,20 @@ class Plan(Solution):
             super()._rules_in_brief() if len(self.schedule.rules) == self.schedule.horizon else []
         )
 
+    def _is_estimate(self) -> bool:
+        return super()._is_estimate() and all(
+            self.schedule.models(self.elapsed + step) is self.mdp for step in range(self.horizon)
+        )
+
+    def _followed_in(self, stack: Stack) -> Floats:
+        is_whole = len(self.schedule.rules) == self.schedule.horizon
+        plan = self if is_whole else solve_horizon(self.mdp, self.horizon, final=self.final_values)
+        return followed_in(stack, plan)
+
+    def _best_in(self, stack: Stack) -> Floats:
+        final = np.tile(self.final_values, stack.count)
+        return solve_horizon(stack.mdp, self.horizon, final=final, keep="first").values
+
     def _shown_measures(self) -> dict[str, Bounded]:
         is_whole = len(self.schedule.rules) == self.schedule.horizon
         return super()._shown_measures() if is_whole else {}
@@ -239,7 +254,12 @@ class Plan(Solution):
         )
 
     def notes(self) -> list[str]:
-        return self._start_note() + self._measure_notes() + notes_on_reading(self.mdp)
+        return (
+            self._start_note()
+            + self._measure_notes()
+            + notes_on_reading(self.mdp)
+            + self._interval_notes()
+        )
 
 
 @overload

@@ -43,6 +43,9 @@ class WatchedEvaluation(Evaluation):
     def _subject(self) -> str:
         return f"{self.method}, {self.iterations:,} iteration{'s' * (self.iterations != 1)},"
 
+    def _is_estimate(self) -> bool:
+        return False  # An iterate need not be any policy's value.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WatchedSolution(WatchedEvaluation, Solution):

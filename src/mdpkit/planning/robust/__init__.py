@@ -1,0 +1,1 @@
+"""Planning against the worst probabilities in a set; see docs/uncertainty.md."""

@@ -1,0 +1,150 @@
+"""Policy iteration for nature: solve the model that it chose, and let it choose again.
+
+The values fall at each round if nature is against us (Hoffman and Karp 1966), and else they rise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit.models.rows import Floats, Ints, gather, make_rows, offsets
+from mdpkit.planning.bellman.problem import Answer, Problem
+from mdpkit.planning.bellman.stored import StoredOperator
+from mdpkit.planning.goal import Goal
+from mdpkit.planning.graphs.proper_policies import can_stop
+from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.planning.graphs.shortest_paths import first_guess
+from mdpkit.planning.objectives.sums import optimise_sum
+from mdpkit.planning.robust.graphs import Resting, find_escapes
+from mdpkit.planning.robust.replies import Reply
+from mdpkit.planning.robust.sets import BEST, Sets, comparable
+from mdpkit.planning.search.modified_policy_iteration import Search
+from mdpkit.runtime import progress
+from mdpkit.runtime.rounding import EPSILON
+
+#: Nature's rounds, of which ten are usual. The bound shows if these were too few.
+MOST_ROUNDS = 200
+
+#: Before nature chooses again, the residual is cut to this share.
+_FORCING = 0.03
+
+
+class Play(NamedTuple):
+    """Nature's choice of each outcome's probability, and the agent's answer to it."""
+
+    answer: Answer
+    chances: Floats
+
+
+def _with_resting(problem: Problem, other: Problem, rows: Ints) -> tuple[Problem, Ints]:
+    """Add some rows of another problem; also number each row, with the added ones last."""
+    first, second, count = problem.rows, other.rows, len(problem.rows.rewards)
+    pairs, owners = np.append(np.arange(count), count + rows), np.tile(first.pair_states(), 2)
+    pairs = pairs[np.argsort(owners[pairs], kind="stable")]
+    both = np.append(first.first_outcome[:-1], first.first_outcome[-1] + second.first_outcome)
+    starts, outcomes = gather(both, pairs)
+    joined = make_rows(
+        offsets(np.bincount(owners[pairs], minlength=first.n_states)),
+        starts,
+        np.append(first.successors, second.successors)[outcomes],
+        np.append(first.probabilities, second.probabilities)[outcomes],
+        np.append(first.rewards, second.rewards)[pairs],
+    )
+    errors = np.append(problem.doubts + np.zeros(count), other.doubts + np.zeros(count))[pairs]
+    return problem._replace(rows=joined, reward_error=errors if errors.any() else None), pairs
+
+
+def _answered(
+    sets: Sets, chances: Floats, goal: Goal, values: Floats | None, resting: Resting | None
+) -> Play:
+    """Solve the model that nature chose. Where resting is better, it chooses that instead."""
+    problem = sets.problem(chances)
+    values = values if values is None else np.where(np.isfinite(values), values, 0)
+    if resting is None:
+        return Play(optimise_sum(sets.mdp, problem, goal, values), chances)
+    count, rows = len(resting.rows), np.flatnonzero(resting.rows)
+    problem, pairs = _with_resting(problem, sets.problem(resting.chances), rows)
+    answer = optimise_sum(sets.mdp, problem, goal, values)
+    chosen, rests = np.append(pairs, -1)[answer.choices], np.zeros(count, bool)
+    rests[chosen[chosen >= count] - count] = True
+    chances = np.where(sets.by_outcome(rests), resting.chances, chances)
+    return Play(answer._replace(choices=chosen - count * (chosen >= count)), chances)
+
+
+def _switched(sets: Sets, chances: Floats, answer: Answer, side: float) -> Floats | None:
+    """Return nature's choice, changed where it surely gains; None if it gains nowhere."""
+    values, ahead, discount = comparable(answer.values), sets.mdp.rows.successors, sets.mdp.discount
+    centres = np.where(np.isfinite(answer.values), values, 0)
+    better = sets.reply(values, side, centres).chances
+    moved, later = better - chances, discount * (values[ahead] - centres[sets.owners])
+    gains = side * sets.by_pair(moved * (sets.limits.paid + later))
+    sizes = np.abs(sets.limits.paid) + np.abs(later)
+    noise = np.abs(moved) * np.nan_to_num(answer.errors, posinf=0)[ahead]
+    noise += 8 * EPSILON * (better + chances) * sizes
+    switches = np.repeat(gains > sets.by_pair(noise), sets.counts)
+    switches &= side * answer.values[sets.owners] < np.inf
+    return np.where(switches, better, chances) if switches.any() else None
+
+
+def take_turns(
+    sets: Sets,
+    side: float,
+    goal: Goal,
+    chances: Floats,
+    values: Floats | None = None,
+    resting: Resting | None = None,
+) -> Play:
+    """Alternate certified solves with nature's replies, until it has no better one."""
+    goal.using("policy iteration for nature")
+    for count in range(MOST_ROUNDS):
+        play = _answered(sets, chances, goal, values, resting)
+        values, better = play.answer.values, _switched(sets, chances, play.answer, side)
+        if side == BEST and (lost := values == -np.inf).any():
+            escapes, outcomes = find_escapes(sets, lost)
+            if outcomes.any():
+                better = np.where(outcomes, escapes, chances if better is None else better)
+        goal.count("replies of nature")
+        progress.report("solving", count, note="nature's turn")
+        if better is None or goal.exhausted():
+            break
+        chances = better
+    return play
+
+
+def race(sets: Sets, side: float, goal: Goal) -> tuple[Floats, Ints, Reply] | None:
+    """Take turns with rough solves, which prove nothing (Ho, Petrik and Wiesemann 2021).
+
+    The last reply is to the values that are returned.
+    Without a discount every step must cost, and this gives up if a policy may never stop.
+    """
+    problem, discount = sets.problem(sets.mdp.rows.probabilities), sets.mdp.discount
+    if discount == 1:
+        values, choices = first_guess(problem, Graph(problem.rows))
+    else:
+        values, choices = problem.final_values.copy(), problem.first_pairs()
+    search, spare = Search(StoredOperator(problem), goal), np.empty(len(values))
+    goal.using("modified policy iteration for nature")
+    least, slips, found = np.inf, 0, None
+    for rounds_left in range(MOST_ROUNDS, -1, -1):
+        found = sets.reply_again(values, side, choices, found)
+        model = StoredOperator(sets.facing(found))
+        goal.count("replies of nature")
+        if (
+            discount == 1
+            and not ((choices >= 0) == ~sets.mdp.is_terminal).all()
+            & can_stop(model.problem.rows, choices).all()
+        ):
+            return None
+        greedy = choices.copy()
+        change = model.backup(values, spare, greedy)
+        if discount < 1:
+            scale = np.abs(spare).min(initial=np.inf, where=choices >= 0)
+            wanted = goal.target(max(scale, change.size / 1e4)) * (1 - discount) / 2
+        else:
+            wanted = goal.target(change.size) * -sets.limits.paid.max() / change.size / 2
+        least, slips = min(least, change.largest), slips + 1 if change.largest >= least else 0
+        if not change.largest > wanted or slips > 8 or goal.exhausted() or not rounds_left:
+            return values, greedy, found
+        slack = max(_FORCING * least, wanted / 4)
+        values, choices = search.optimise(model, values, greedy if discount < 1 else choices, slack)
+    return None
