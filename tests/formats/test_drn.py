@@ -156,7 +156,7 @@ def test_digits_that_were_cut_off_are_rescaled_but_a_forgotten_outcome_is_not():
         ("MDP", "DTMC", "line 12: state 0 .* several actions"),
         ("@type: MDP", "", "line 11: '@type"),
         ("@parameters\n", "@parameters\np q", "line 4: .*parametric"),
-        ("@parameters", "@value_type: double-interval", "line 3: .*double-interval"),
+        ("@parameters", "@value_type: complex", "line 3: .*complex"),
         ("@parameters", "@type: MDP", "line 3: .*twice"),
         ("@model\n", "", "line 11: expected '@model'"),
         ("states\n4", "states\n" + "9" * 5000, "line 8: .*cannot hold"),
