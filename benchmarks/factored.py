@@ -25,7 +25,17 @@ from benchmarks.harness import RESULTS, duration, geometric_mean, publish, table
 TOLERANCE = 1e-6
 
 #: The policy sweeps between backups that the peers may choose from.
-SWEEPS = 0, 10, 30, 100
+SWEEPS = 3, 10, 30, 100
+
+#: Sizes with about ten times the pairs, at which only NumPy is timed. They are named "savings+10".
+LARGER = {
+    "savings": (475, 100),
+    "firm": (250, 11),
+    "inventory": (3200, 60),
+    "lost_sales": (40, 22),
+    "parts": (6, 7),
+    "pendulum": (635, 15),
+}
 
 
 def timed(work: Callable[[], Any], runs: int) -> tuple[float, Any]:
@@ -88,12 +98,13 @@ def with_quantecon(model: Any, sweeps: int) -> np.ndarray:
 
 
 def best_setting(solve: Callable[[int], np.ndarray], settings: Any, runs: int, truth: Any) -> float:
-    """Try settings from the most sweeps down until that is slower; time the best."""
-    trials: dict[int, float] = {}
-    for sweeps in sorted(settings, reverse=True):
-        trials[sweeps] = timed(partial(solve, sweeps), 1)[0]
-        if trials[sweeps] > 1.1 * min(trials.values()):
-            break
+    """Try 30 sweeps, then fewer and more until that is slower; time the best."""
+    trials = {30: timed(partial(solve, 30), 1)[0]}
+    for side in [k for k in settings[::-1] if k < 30], [k for k in settings if k > 30]:
+        for sweeps in side if min(trials.values()) > trials[30] / 1.2 else ():
+            trials[sweeps] = timed(partial(solve, sweeps), 1)[0]
+            if trials[sweeps] > min(trials.values()):
+                break
     seconds, values = timed(partial(solve, min(trials, key=trials.__getitem__)), runs)
     assert np.abs(values - truth).max() < 2 * TOLERANCE
     return seconds
@@ -104,12 +115,15 @@ def ours(model: Any) -> mk.Solution:
 
 
 def compared(name: str) -> dict[str, Any]:
-    model = MODELS[name]()
+    name, _, is_larger = name.partition("+")
+    model = MODELS[name](*LARGER[name]) if is_larger else MODELS[name]()
     mdp = ours(model).mdp
-    seconds, solution = timed(partial(ours, model), 9)
+    seconds, solution = timed(partial(ours, model), 3 if is_larger else 9)
     model.shape = (len(mdp.states),) if name == "parts" else mdp.states.shape
     row = {"states": len(mdp.states), "actions": len(mdp.action_labels), "mdpkit": seconds}
-    row["NumPy"] = best_setting(with_numpy(model), SWEEPS, 5, solution.values)
+    row["NumPy"] = best_setting(with_numpy(model), SWEEPS, 3, solution.values)
+    if is_larger:
+        return row
     with_quantecon(MODELS["savings"](5, 3), 1)
     row["QuantEcon"] = best_setting(partial(with_quantecon, model), (30, 100), 3, solution.values)
     if find_spec("jax"):
@@ -165,8 +179,7 @@ def large() -> dict[str, float]:
     return dict(zip(("seconds", "bytes"), np.median(np.array(runs, float), axis=0), strict=True))
 
 
-def report(found: dict[str, Any]) -> None:
-    rows = [found[name] for name in MODELS]
+def comparison(rows: list[dict[str, Any]]) -> str:
     peers = [peer for peer in ("QuantEcon", "NumPy", "JAX") if all(peer in row for row in rows)]
     lines = [
         [name, f"{row['states']:,} × {row['actions']:,}", duration(row["mdpkit"])]
@@ -175,27 +188,34 @@ def report(found: dict[str, Any]) -> None:
     ]
     means = (geometric_mean(row[peer] / row["mdpkit"] for row in rows) for peer in peers)
     lines.append(["geometric mean", "", "", *(f"{mean:.1f}x" for mean in means)])
+    return table(["Model", "States × actions", "mdpkit", *peers], lines)
+
+
+def report(found: dict[str, Any]) -> None:
     own, theirs = found["growth"].values()
     publish(
         "factored",
         "Median time from the description to values within 1e-6, without compiling.",
-        table(["Model", "States × actions", "mdpkit", *peers], lines),
+        comparison([found[name] for name in MODELS]),
+        "The same models with about ten times the pairs:",
+        comparison([found[f"{name}+10"] for name in MODELS]),
         f"Growth, 17,820 × 5 states, with `monotone=`: {duration(own)}, against {duration(theirs)} "
         f"for its paper's algorithm in Numba ({theirs / own:.1f}x).",
         f"Savings, 5,000 × 25 states, nothing declared: {duration(found['large']['seconds'])}, "
         f"and {found['large']['bytes'] / 1e6:.0f} MB for the whole process.",
-        packages=["numpy", "quantecon", *["jax"] * ("JAX" in peers)],
+        packages=["numpy", "quantecon", *["jax"] * bool(find_spec("jax"))],
     )
 
 
 def main(names: list[str]) -> None:
     path, others = RESULTS / "factored.json", {"growth": growth, "large": large}
     found = json.loads(path.read_text()) if names and path.exists() else {}
-    for name in names or [*MODELS, *others]:
+    every = [*MODELS, *(f"{name}+10" for name in MODELS), *others]
+    for name in names or every:
         found[name] = others[name]() if name in others else compared(name)
         print(name, found[name], flush=True)
         path.write_text(json.dumps(found, indent=1) + "\n")
-    if found.keys() >= {*MODELS, *others}:
+    if found.keys() >= {*every}:
         report(found)
 
 

@@ -50,6 +50,9 @@ TRIAL_SWEEPS, MOST_SWEEPS = 4000, 1_000_000
 #: Each policy is evaluated until its residual is this share of the last Bellman residual.
 FORCING = 0.01
 
+#: The same where products and backups are both cheap (benchmarks/factored.py).
+ROUGH_FORCING = 0.2
+
 #: After this many backups that do not lower the residual, errors of evaluation may be what keeps
 #: the policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the goal's.
 MOST_SLIPS, DEEPEST = 10, 1e-4
@@ -64,7 +67,7 @@ PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
 SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 30, 6
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
-SWEEPS_PER_STEP = 4
+SWEEPS_PER_STEP = 3
 
 #: There, writing out and eliminating a policy costs this many sweeps for each outcome of a state.
 COST_OF_OUTCOME = 15.0

@@ -116,7 +116,8 @@ def test_a_peak_that_no_local_search_finds(monkeypatch, most_kept):
         ),
     )
     solution = mk.solve(model)
-    assert solution.route.work["local searches"] and solution.action(taste=1, left=151) == 3
+    assert ("local searches" in solution.route.work) == (most_kept == 0)
+    assert solution.action(taste=1, left=151) == 3
     assert solution.values == pytest.approx(mk.solve(model.stored()).values, rel=1e-8)
 
 

@@ -21,11 +21,8 @@ from mdpkit.runtime.threads import get_threads, parallel_map
 #: The most entries in a group's matrix, or in its table of rows.
 MOST_ENTRIES = 2**24
 
-#: BLAS beats our sparse product from this share of entries on.
-_DENSE = 0.05
-
-#: Up to this many entries in an axis and those after it, they are multiplied as one.
-_NARROW = 64
+#: OpenBLAS does up to the first so many multiplications in one thread. We share out the second.
+_ONE_THREAD, _WORTH_SHARING = 2**18, 2**24
 
 
 class Matrix(NamedTuple):
@@ -144,6 +141,19 @@ def _multiply(matrix: Matrix, values: Floats, product: Floats, first: int, last:
         i, row = (i, row + 1) if row + 1 < n_rows else (i + 1, 0)
 
 
+def _in_blocks(lines: Floats, dense: Floats, product: Floats) -> None:
+    """product = lines @ dense, by calls too small for BLAS's threads, which would fight ours."""
+    count, step = lines.shape[1], max(8, _ONE_THREAD // dense.size // 8 * 8)
+    whole = count - count % step
+    if whole < count:
+        np.matmul(lines[:, whole:], dense, product[:, whole:])
+    if whole:
+        left, out = (x[:, :whole].reshape(len(x), -1, step, x.shape[2]) for x in (lines, product))
+        parts = min(get_threads(), 1 + lines.size * dense.shape[1] // _WORTH_SHARING)
+        runs = [slice(k, None, parts) for k in range(parts)]
+        parallel_map(lambda run: np.matmul(left[:, run], dense, out[:, run]), runs)
+
+
 class Average:
     """The distinct distributions of a group's next values, as the rows of a matrix.
 
@@ -156,8 +166,6 @@ class Average:
     ) -> None:
         self.matrix, self.rows, self.states, self.actions = matrix, rows, states, actions
         self.n_columns, self.n_rows = size, len(matrix.starts) - 1
-        self._density = len(matrix.chances) / (size * self.n_rows)
-        self._widened: dict[int, Floats] = {}
 
     @cached_property
     def band(self) -> Band | None:
@@ -171,14 +179,19 @@ class Average:
         filled[columns + np.repeat(runs[:-1] - lowest, np.diff(starts))] = chances
         return Band(runs, lowest, filled)
 
-    def _dense(self, width: int) -> Floats:
-        """Return the transpose of the matrix's Kronecker product with an identity of `width`."""
-        if width not in self._widened:
-            dense = np.zeros((self.n_columns, self.n_rows))
-            owners = np.repeat(np.arange(self.n_rows), np.diff(self.matrix.starts))
-            dense[self.matrix.columns, owners] = self.matrix.chances
-            self._widened[width] = np.asarray(np.kron(dense, np.eye(width)), float)
-        return self._widened[width]
+    @cached_property
+    def _dense(self) -> Floats:
+        """The matrix's transpose."""
+        dense = np.zeros((self.n_columns, self.n_rows))
+        owners = np.repeat(np.arange(self.n_rows), np.diff(self.matrix.starts))
+        dense[self.matrix.columns, owners] = self.matrix.chances
+        return dense
+
+    def _is_dense(self, width: int) -> bool:
+        """Whether BLAS should be quicker. Both sides are nanoseconds for an entry, as measured."""
+        length = len(self.matrix.chances) / self.n_rows
+        sparse = 0.14 * length + (2 + length / 2) / width
+        return 0.3 + self.n_columns / 30 + 4 / width * (width > 1) < sparse
 
     @staticmethod
     def of(known: Description, group: tuple[str, ...], most_rows: int) -> "Average | None":
@@ -216,11 +229,11 @@ class Average:
         if values.size == self.n_columns and self.band:
             _multiply_band(self.band, values, product := np.empty(self.n_rows))
             return product
-        if self._density > _DENSE and self.n_columns < values.size:
-            if width > 1 and (width * self.n_columns > _NARROW or len(tensor) < _NARROW):
-                return np.asarray(self._dense(1).T @ tensor).reshape(-1)
-            return np.asarray(tensor.reshape(len(tensor), -1) @ self._dense(width)).reshape(-1)
         product = np.empty((len(tensor), self.n_rows, width))
+        if self.n_columns < values.size and self._is_dense(width):
+            axes = (2, 0, 1) if width == 1 else (0, 2, 1)
+            _in_blocks(tensor.transpose(axes), self._dense, product.transpose(axes))
+            return product.reshape(-1)
         work, count = len(tensor) * len(self.matrix.chances) * width, len(tensor) * self.n_rows
         step = -(-count // max(1, min(get_threads(), work // SMALLEST_BLOCK)))
         parallel_map(

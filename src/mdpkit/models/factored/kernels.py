@@ -93,6 +93,16 @@ def _best_four(rewards: Floats, targets: Targets, expected: Floats, floor: float
     return start
 
 
+@inlined
+def _or_first(rewards: Floats, choice: int) -> int:
+    """Return an action if it is available; or else the first that is, or −1."""
+    if rewards[choice] == -np.inf:
+        choice = -1
+        for action in range(len(rewards) - 1, -1, -1):
+            choice = action if rewards[action] > -np.inf else choice
+    return choice
+
+
 @kernel
 def best(pairs: Pairs, expected: Floats, pad: float, values: Floats, actions: Ints) -> None:
     """Find each state's best Q and action, or −1. A state keeps the action that it has on a tie."""
@@ -110,30 +120,49 @@ def best(pairs: Pairs, expected: Floats, pad: float, values: Floats, actions: In
                 q = reward + pad * abs(reward) + _ahead(pairs, row, np.uint64(action), later)
                 if q > top:
                     top, choice = q, action
-        if rewards[choice] == -np.inf:
-            choice = -1
-            for action in range(count - 1, -1, -1):
-                choice = action if rewards[action] > -np.inf else choice
-        values[i], actions[i] = top, choice
+        values[i], actions[i] = top, _or_first(rewards, choice)
+
+
+@inlined
+def _rank(q: float) -> int:
+    """Return an integer in the same order as the floats. Only integers' maxima are vectorised."""
+    bits = np.float64(q).view(np.int64)
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)  # type: ignore[return-value]
 
 
 @kernel
-def climb(pairs: Pairs, expected: Floats, values: Floats, actions: Ints) -> None:
-    """Move each state along its actions while Q rises, by steps that double until they fail."""
+def best_of_sums(pairs: Pairs, ahead: Floats, rows: Ints, values: Floats, actions: Ints) -> None:
+    """Do what `best` does, given each state's row of the expected next values, by action."""
+    for i in range(len(values)):
+        rewards, later = pairs.rewards[pairs.reward_rows[i]], ahead[rows[i]]
+        choice = max(actions[i], 0)
+        top = own = _rank(rewards[choice] + later[choice])
+        for action in range(len(rewards)):
+            top = max(top, _rank(rewards[action] + later[action]))
+        if top > own:
+            choice = count = len(rewards)
+            for action in range(count):
+                is_top = _rank(rewards[action] + later[action]) == top
+                choice = min(choice, action if is_top else count)
+        values[i], actions[i] = rewards[choice] + later[choice], _or_first(rewards, choice)
+
+
+@kernel
+def best_on_plane(pairs: Pairs, expected: Floats, values: Floats, actions: Ints) -> None:
+    """Do what `best` does for four outcomes, as on two grids, and finite expected values."""
+    targets, weights = pairs.targets, pairs.weights
     for i in range(len(values)):
         rewards, row = pairs.rewards[pairs.reward_rows[i]], np.uint64(pairs.lookup_rows[i])
-        later, choice = expected[max(pairs.base[i], 0) :], actions[i]
-        top, step, misses = rewards[choice] + _ahead(pairs, row, choice, later), 1, 0
-        while misses < 2:
-            action = np.uint64(min(max(choice + step, 0), len(rewards) - 1))
-            q = rewards[action] + _ahead(pairs, row, action, later)
-            if q > top:
-                top, choice, step, misses = q, np.int64(action), 2 * step, 0
-            elif abs(step) > 1:
-                step //= abs(step)
-            else:
-                step, misses = -step, misses + 1
-        values[i], actions[i] = top, choice
+        later, own = expected[max(pairs.base[i], 0) :], max(actions[i], 0)
+        choice, top, kept = 0, -np.inf, -np.inf
+        for action in range(len(rewards)):
+            ahead = 0.0
+            for k in range(4):
+                ahead += weights[k, row, action] * later[np.uint32(max(targets[k, row, action], 0))]
+            q = rewards[action] + ahead
+            choice, kept = action if q > top else choice, q if action == own else kept
+            top = _larger(q, top)
+        values[i], actions[i] = top, _or_first(rewards, own if kept == top else choice)
 
 
 @kernel

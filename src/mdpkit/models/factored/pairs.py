@@ -1,6 +1,7 @@
 """The rewards and lookups of pairs: kept where they fit in memory, and else computed in blocks."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: The most bytes for a table of rewards, and for one of lookups.
 MOST_KEPT = 2**29
+
+#: Rows of expected values are shared among states from so many actions on, up to so many entries.
+_LONG_ROW, _MOST_SHARED = 32, 2**23
 
 _COUNTING = np.arange(BLOCK)
 
@@ -153,25 +157,39 @@ class Tables:
         """Return each state's best Q, with `pad` × |reward| added, and its action or −1."""
         values = np.empty(len(states))
         actions = np.zeros(len(states), np.int64) if guess is None else guess.copy()
-        parallel_map(
-            lambda run: kernels.best(
-                self.pairs(states[run]), expected, pad, values[run], actions[run]
-            ),
-            self.blocks(len(states)),
-        )
+        is_whole = not pad and 2 * len(states) > len(self._base)
+        ahead = expected[self._shared[0]] if is_whole and self._shared else None
+        is_plane = is_whole and self.dynamics.n_outcomes == 4 and expected.min() > -np.inf
+
+        def work(run: slice) -> None:
+            pairs, found = self.pairs(states[run]), (values[run], actions[run])
+            if ahead is not None and self._shared:
+                kernels.best_of_sums(pairs, ahead, self._shared[1][states[run]], *found)
+            elif is_plane:
+                kernels.best_on_plane(pairs, expected, *found)
+            else:
+                kernels.best(pairs, expected, pad, *found)
+
+        parallel_map(work, self.blocks(len(states)))
         return values, actions
+
+    @cached_property
+    def _shared(self) -> tuple[Ints, Ints] | None:
+        """A few rows with a place in the expected values for each action, and each state's row.
+
+        They exist where the action alone says where it leads, as when it is the next wealth.
+        """
+        kept = self._moved.kept
+        if kept is None or kept[0].shape[:2] != (1, 1) or self.n_actions < _LONG_ROW:
+            return None
+        is_used = np.bincount(bases := self._base.clip(0)) > 0
+        if 4 * is_used.sum() > len(bases) or is_used.sum() * self.n_actions > _MOST_SHARED:
+            return None
+        return np.flatnonzero(is_used)[:, None] + kept[0][0].clip(0), (is_used.cumsum() - 1)[bases]
 
     def climbed(self, states: Ints, expected: Floats, actions: Ints) -> tuple[Floats, Ints]:
         """Move each state's available action while Q rises; return that Q and the new actions."""
-        values, actions = np.empty(len(states)), actions.copy()
-        if self.are_kept:
-            parallel_map(
-                lambda run: kernels.climb(
-                    self.pairs(states[run]), expected, values[run], actions[run]
-                ),
-                self.blocks(len(states), 16),
-            )
-            return values, actions
+        actions = actions.copy()
         values, moving = self.q(states, actions[:, None], expected)[:, 0], np.arange(len(states))
         for step in (1, *(2**k for k in reversed(range((self.n_actions // 2).bit_length())))):
             tried = (actions[moving, None] + (-step, step)).clip(0, self.n_actions - 1)

@@ -26,9 +26,8 @@ _FINAL_SAMPLE, _RUNNING_SAMPLE = 2**20, 2**15
 #: The pairs whose Q is held at a time.
 _HELD = 2**20
 
-#: A local search is tried from this many actions on, unless it misses the best one in more than
-#: this share of a sample of every so many states.
-_MANY_ACTIONS, _MISSES, _SAMPLED = 64, 0.01, 37
+#: A local search is tried from this many actions on, if their rewards are too many to keep.
+_MANY_ACTIONS = 64
 
 _SIDES = {Sweep.ABOVE: 1.0, Sweep.BELOW: -1.0}
 
@@ -147,21 +146,12 @@ class FactoredOperator(UnstoredOperator):
         return self._chain.become(choices).ahead
 
     def climb(self, values: Floats, choices: Ints) -> float | None:
-        if self._width < _MANY_ACTIONS or self.mdp.monotone or self.discount == 1:
+        tables, states = self._tables, np.flatnonzero(choices >= 0)
+        is_cheap = tables.are_kept or self._width < _MANY_ACTIONS
+        if is_cheap or self.mdp.monotone or self.discount == 1:
             return None
-        tables, expected, states = (
-            self._tables,
-            self._expected(values),
-            np.flatnonzero(choices >= 0),
-        )
         actions = choices[states] - states * self._width
-        if tables.are_kept:
-            # A backup is cheap enough here to be the better step wherever climbing misses much.
-            some = slice(None, None, _SAMPLED)
-            peaks = tables.climbed(states[some], expected, actions[some])[1]
-            if (tables.best(states[some], expected, 0.0, peaks)[1] != peaks).mean() > _MISSES:
-                return None
-        found, actions = tables.climbed(states, expected, actions)
+        found, actions = tables.climbed(states, self._expected(values), actions)
         choices[states] = states * self._width + actions
         gains, values[states] = found - values[states], found
         return float(np.ptp(gains)) if len(states) else None

@@ -15,8 +15,9 @@ from mdpkit.runtime.threads import get_threads, parallel_map
 
 
 @kernel
-def _look_up(chosen: Chosen, expected: Floats, is_finite: bool, ahead: Floats) -> None:
-    _, places, weights = chosen
+def _look_up(
+    places: Targets, weights: Floats, expected: Floats, is_finite: bool, ahead: Floats
+) -> None:
     for state in range(len(ahead) if places.shape[1] == 1 else 0):
         ahead[state] = expected[np.uint32(places[state, 0])]
     if places.shape[1] == 4 and is_finite:
@@ -81,18 +82,20 @@ class Chain:
     def _shared(self, work: Callable[[slice, Floats], None], cost: int) -> Floats:
         """Fill an array with an entry for each state, on all cores if `cost` for each pays."""
         ahead = np.empty(n := len(self.rewards))
-        step = -(-n // max(1, min(get_threads(), 3 * n * cost // SMALLEST_BLOCK)))
-        parallel_map(lambda k: work(run := slice(k, k + step), ahead[run]), range(0, n, step))
-        ahead[self.idle] = 0
+        if (parts := 3 * n * cost // SMALLEST_BLOCK) < 2:
+            work(slice(None), ahead)
+        else:
+            step = -(-n // min(get_threads(), parts))
+            parallel_map(lambda k: work(run := slice(k, k + step), ahead[run]), range(0, n, step))
+        if len(self.idle):
+            ahead[self.idle] = 0
         return ahead
 
     def look_up(self, expected: Floats, is_finite: bool = False) -> Floats:
         """Return each state's entry of the expected values; 0 if it does not act."""
-        rewards, places, weights = self._chosen
+        _, places, weights = self._chosen
         return self._shared(
-            lambda run, ahead: _look_up(
-                Chosen(rewards, places[run], weights[run]), expected, is_finite, ahead
-            ),
+            lambda run, ahead: _look_up(places[run], weights[run], expected, is_finite, ahead),
             places.shape[1],
         )
 

@@ -16,7 +16,7 @@ from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.rounding import EPSILON
 
-#: Gives Σ_t p(t | s, π(s)) x(t) for each state s, given an x that is 0 at terminal states.
+#: Gives Σ_t p(t | s, π(s)) x(t) for each s in a new array, given an x that is 0 at terminal states.
 Ahead = Callable[[Floats], Floats]
 
 

@@ -99,10 +99,10 @@ class Progress:
             self._stalls += stuck or self._level <= before + noise
         self._least = min(self._least, residual)
 
-    def slacks(self, finest: float) -> tuple[float, float]:
+    def slacks(self, finest: float, forcing: float = FORCING) -> tuple[float, float]:
         """Return the residual to aim at for the next policy, and the least worth reaching."""
         # Once the residual falls fast the policy is nearly right: evaluate it more fully.
-        share = min(FORCING / (1 + self._stalls) ** 2, max(self.fall * self.fall, 1e-4))
+        share = min(forcing / (1 + self._stalls) ** 2, max(self.fall * self.fall, 1e-4))
         # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
         slack = max(share * min(self._residual, self._least), finest)
         care = 0.1 ** max(self._slips - MOST_SLIPS, 0)

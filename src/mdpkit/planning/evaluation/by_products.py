@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning.bellman.operator import Ahead, Operator
 from mdpkit.planning.bellman.progress import residual_of
@@ -17,14 +18,22 @@ from mdpkit.planning.tuning import SWEEPS_PER_STEP
 from mdpkit.runtime.rounding import EPSILON
 
 
+@kernel
+def _accumulate(term: Floats, factor: float, total: Floats) -> None:
+    for k in range(len(term)):
+        term[k] *= factor
+        total[k] += term[k]
+
+
 def _extend(
     ahead: Ahead, discount: float, sweeps: int, source: Floats, direction: Floats, image: Floats
 ) -> None:
     """direction = Σ_j<m (γP)ʲ·source, whose image is source − (γP)ᵐ·source."""
     direction[:] = term = source
     for _ in range(sweeps - 1):
-        direction += (term := discount * ahead(term))
-    np.subtract(source, discount * ahead(term), out=image)
+        _accumulate(term := ahead(term), discount, direction)
+    image[:] = source
+    _accumulate(ahead(term), -discount, image)
 
 
 def correct_by_products(

@@ -26,6 +26,7 @@ from mdpkit.planning.graphs.proper_policies import keep_stopping
 from mdpkit.planning.search.action_search import climb
 from mdpkit.planning.search.gauss_seidel import GaussSeidel
 from mdpkit.planning.tuning import (
+    FORCING,
     LONG_ENOUGH,
     MANY_ACTIONS,
     MOST_CLIMBS,
@@ -33,6 +34,7 @@ from mdpkit.planning.tuning import (
     PATIENCE,
     PATIENCE_PER_ENTRY,
     PRODUCT_STEPS,
+    ROUGH_FORCING,
     SLOW_RATE,
 )
 from mdpkit.runtime import progress
@@ -156,7 +158,8 @@ class Search:
             evaluated = proper.copy() if discount == 1 and not only_back_up else None
             if not only_back_up:
                 enough = slack / 3 if isinstance(slack, np.ndarray) else None
-                aim = Aim(*course.slacks(residual.finest / 3), enough)
+                forcing = ROUGH_FORCING if model.cost_of_rows and self._mixes_fast else FORCING
+                aim = Aim(*course.slacks(residual.finest / 3, forcing), enough)
                 self._advance(model, values, choices, proper, aim, lagging or enough is not None)
             change = model.backup(values, spare, choices)
             values, spare, slack = spare, values, wanted(change, spare, choices)
