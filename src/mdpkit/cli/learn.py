@@ -68,7 +68,11 @@ def command(
         raise ModelError(f"{save}: --save writes an .npz file.")
     rule = learners.typed_learner(learner or "q-learning", settings)
     env, discount = learners.environment(source, memory, rule.averages_rewards)
-    if output is not None and rule.features is not None and task_of(env, discount).states is None:
+    if (
+        output is not None
+        and rule.features is not None
+        and task_of(env, discount, timed=True).states is None
+    ):
         raise ModelError("These states have no list for -o to write. Use --save or --curve.")
     interrupted = False
     try:

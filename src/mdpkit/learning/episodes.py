@@ -7,6 +7,7 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.learning.environments.endings import check_episodes_end
+from mdpkit.learning.environments.timed import annuity
 from mdpkit.models.blending import check_measure, reward_amounts
 from mdpkit.models.course import Course, final_values_of, has_steps
 from mdpkit.models.held import held, held_policy
@@ -87,7 +88,7 @@ def _advance(
     model: _Tables, chances: Floats, record: _Record, going: Ints, luck: Floats, trail: Floats
 ) -> None:
     """Take a step for each row of an episode's `luck`. `trail` keeps the last episode's."""
-    rows, interest = model.rows, -math.log(model.discount)
+    rows = model.rows
     for position in range(len(going)):
         episode = going[position]
         for step in range(luck.shape[1]):
@@ -101,10 +102,10 @@ def _advance(
             )
             time = model.durations[k] * (-math.log1p(-draws[2]) if model.exponential else 1.0)
             later, weight = model.discount**time, record.weights[episode]
-            annuity = -math.expm1(-interest * time) / interest if interest and time else time
+            flow = annuity(model.discount, time)
             for j in range(len(model.lumps)):
                 lump = model.lumps[j, k] * (later if model.exponential else 1.0)
-                record.sums[j, episode] += weight * (lump + annuity * model.rates[j, k])
+                record.sums[j, episode] += weight * (lump + flow * model.rates[j, k])
             paid = model.lumps[0, k] + time * model.rates[0, k]
             record.totals[episode] += paid
             # Subnormal numbers are slow.

@@ -66,7 +66,8 @@ def learn(
     >>> float(run.values @ run.mdp.start)
     -13.0
     """
-    task, rule = task_of(env, discount), QLearning() if learner is None else rule_of(learner)
+    task = task_of(env, discount, timed=True)
+    rule = QLearning() if learner is None else rule_of(learner)
     plan = Plan.of(
         steps,
         episodes,

@@ -26,7 +26,7 @@ class Loop(Struct):
     """Joins a world, an agent and a recorder. `Session` lists the fields.
 
     ``clock.age`` counts the steps of the episode, and is −1 between episodes. ``clock.time`` counts
-    steps or episodes, whichever the run is measured in.
+    steps or episodes, whichever the run is measured in. ``clock.pace`` is a step's mean duration.
     """
 
     largest_prior: float
@@ -73,13 +73,16 @@ class Loop(Struct):
             if not self.cuts:
                 self.refuse_episode()
         self.recorder.note(place, position, reward, next_place, status)
-        visits = space.visit(place, position)
+        visits, duration, later = space.visit(place, position), 1.0, self.discount
+        if self.is_timed:
+            duration, reward = self.passage.duration, self.passage.worth(self.discount)
+            later, clock.pace = self.discount**duration, self.passage.elapsed / (clock.steps + 1)
 
         # After the end, S′ and A′ repeat S and A: rules may read them, and multiply them by 0.
         discount, next_state, next_action = 0.0, state, action
         if status != ENDED:
             space.check_observation()
-            discount, next_state = self.discount, q.encode(next_place, age + 1)
+            discount, next_state = later, q.encode(next_place, age + 1)
             if agent.looks_ahead:
                 next_action = agent.act(next_state)
         if self.shapes:
@@ -89,7 +92,7 @@ class Loop(Struct):
 
         step_size, last = agent.step_size.at(visits) * q.step_scale(), status != GOING
         sarsa = state, action, reward, discount, next_state, next_action
-        agent.update(q, Step(*sarsa, step_size, visits, age, status == ENDED, last))
+        agent.update(q, Step(*sarsa, step_size, visits, age, status == ENDED, last, duration))
         self.place, self.state, self.action = next_place, next_state, next_action
         clock.age = -1 if last else age + 1
         clock.steps += 1

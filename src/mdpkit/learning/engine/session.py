@@ -20,6 +20,7 @@ from mdpkit.learning.engine.recording import END, Recorder
 from mdpkit.learning.environments import endings
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
+from mdpkit.learning.environments.timed import Passage
 from mdpkit.learning.rules.given_policy import policy_on
 from mdpkit.learning.rules.learner import STATE_VALUES, Rule
 from mdpkit.learning.storage import keys
@@ -28,6 +29,7 @@ from mdpkit.learning.values.priors import Potential, fill_table
 from mdpkit.learning.values.tables import Values, table
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import flag, whole
+from mdpkit.models.timing import refuse_timing
 from mdpkit.runtime.progress import report
 from mdpkit.runtime.randomness import Random, seed_sequence
 
@@ -80,6 +82,9 @@ def check(task: Task, rule: Rule, plan: Plan) -> None:
         given = (getattr(rule, name, None) for name in names)
         return next((policy_on(mdp, x).weights for x in given if x is not None), None)
 
+    if rule.needs_table or rule.is_interpreted or getattr(rule, "discounts_gradient", False):
+        name = "An agent of your own" if rule.is_interpreted else str(rule)
+        refuse_timing(mdp, f"{name} counts steps, so it", "Use QLearning, Sarsa or the like.")
     if rule.has_values and mdp.is_dead_end.any():
         endings.check_no_dead_end(mdp, weights("behavior", "policy"))
     waits = plan.unit == "episode" or rule.needs_episodes
@@ -124,7 +129,7 @@ class Session:
         task = task.for_rule(rule)
         self.task, self.rule, self.plan = task, rule, plan
         self.clock = clock = Clock(
-            steps=0, episodes=0, time=0, age=-1, horizon=plan.length, stop=0, pause=0
+            steps=0, episodes=0, time=0, age=-1, horizon=plan.length, stop=0, pause=0, pace=1.0
         )
         self.q, largest_initial = _values(task, rule, clock)
         self.space = space = self.q.space
@@ -147,6 +152,8 @@ class Session:
             recorder=self.recorder,
             world=self.world.handle(),
             potential=self.potential,
+            passage=self.world.passage if task.is_timed else Passage(),
+            is_timed=Fixed(task.is_timed),
             shapes=Fixed(rule.potential is not None),
             discount=1.0 if rule.averages_rewards else task.discount,
             counts_steps=plan.unit == "step",

@@ -8,6 +8,7 @@ from mdpkit.learning.environments.gym import gymnasium_task
 from mdpkit.learning.environments.interpreted import InterpretedWorld
 from mdpkit.learning.environments.sampled import SampledWorld
 from mdpkit.learning.environments.task import Task
+from mdpkit.learning.environments.timed import TimedWorld
 from mdpkit.models.building.assembly import checked_discount
 from mdpkit.models.held import held_if_timed
 from mdpkit.models.kinds import wrong_model
@@ -22,8 +23,11 @@ def is_gymnasium(env: Any) -> bool:
     return gymnasium is not None and isinstance(env, gymnasium.Env)
 
 
-def task_of(env: Any, discount: float | None = None) -> Task:
-    """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env."""
+def task_of(env: Any, discount: float | None = None, timed: bool = False) -> Task:
+    """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env.
+
+    Only a caller that is `timed` may be given durations or rates.
+    """
     if isinstance(env, Task):
         return env
     if hasattr(env := held_if_timed(env), "as_simulator"):
@@ -35,13 +39,15 @@ def task_of(env: Any, discount: float | None = None) -> Task:
         return gymnasium_task(env, checked_discount(discount))
     if not isinstance(env, MDP | Simulator):
         raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
-    refuse_timing(env, "Learning")
+    if not timed:
+        refuse_timing(env, "This call counts steps, so it", "solve, simulate and learn take them.")
     if discount is not None and discount != env.discount:
         env = env.replace(discount=discount)
     shared: Any = {"sign": -1.0 if env.minimize else 1.0, "time_limit": env.time_limit}
     if isinstance(env, MDP) or env.hides_model:
         mdp = env if isinstance(env, MDP) else env.reveal()
-        return Task(mdp, SampledWorld, mdp.discount, mdp.states, mdp.actions, mdp=mdp, **shared)
+        sampled = TimedWorld if mdp.timing else SampledWorld
+        return Task(mdp, sampled, mdp.discount, mdp.states, mdp.actions, mdp=mdp, **shared)
     world = CompiledWorld if is_compiled(env) else InterpretedWorld
     described = env.discount, env.states, env.actions, env.bounds
     return Task(env, world, *described, mdp=env.model, **shared)

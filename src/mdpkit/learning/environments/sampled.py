@@ -63,7 +63,7 @@ def _fill(
                 small += 1
 
 
-def _alias_table(first: Any, chances: Any, successors: Any, rewards: Any) -> tuple[Any, int]:
+def alias_table(first: Any, chances: Any, successors: Any, rewards: Any) -> tuple[Any, int]:
     """Return the slots and, where padding every row to the longest costs little, that length."""
     columns = first, chances, successors, rewards
     rows: Any = tuple(map(frozen, columns, (np.int64, float, np.uint32, float)))
@@ -74,7 +74,8 @@ def _alias_table(first: Any, chances: Any, successors: Any, rewards: Any) -> tup
     return frozen(slots, _SLOT), width
 
 
-def _tables_of(mdp: MDP) -> dict[str, Any]:
+def tables_of(mdp: MDP) -> dict[str, Any]:
+    """Return the fields of a `SampledWorld`, which all the runs in one model share."""
     if mdp not in _tables:
         rows, rewards, weights = mdp.rows, mdp.outcome_rewards, start_weights(mdp)
         if rewards is None:
@@ -87,16 +88,14 @@ def _tables_of(mdp: MDP) -> dict[str, Any]:
             rewards = np.where(paid_later | in_dead_end, -np.inf, rewards)
         starts = np.flatnonzero(weights)
         chances = weights[starts] / weights.sum()
-        slots, width = _alias_table(
-            rows.first_outcome, rows.probabilities, rows.successors, rewards
-        )
+        slots, width = alias_table(rows.first_outcome, rows.probabilities, rows.successors, rewards)
         resting = resting_states(mdp) | dead
         _tables[mdp] = {
             "resting": frozen(resting if resting.any() else resting[:0], bool),
             "first_outcome": rows.first_outcome,
             "slots": slots,
             "width": width,
-            "starts": _alias_table([0, len(starts)], chances, starts, np.zeros(len(starts)))[0],
+            "starts": alias_table([0, len(starts)], chances, starts, np.zeros(len(starts)))[0],
         }
     return _tables[mdp]
 
@@ -111,7 +110,7 @@ class SampledWorld(World):
     saved_keys = keys("random")
 
     def __init__(self, task: Task, space: Space, seed: int) -> None:
-        super().__init__(space=space, random=Random(seed, 1), **_tables_of(task.source))
+        super().__init__(space=space, random=Random(seed, 1), **tables_of(task.source))
 
     def handle(self) -> "SampledWorld":
         # Sampling is so quick that a call through a pointer would be a large share of it.
@@ -126,10 +125,12 @@ class SampledWorld(World):
     def reset(self) -> int:
         return self.draw(self.starts, 0, len(self.starts))[0]
 
-    def step(self, place: int, action: int) -> tuple[int, float, int]:
-        pair, first = self.space.first(place) + action, self.first_outcome
+    def outcome(self, pair: int) -> tuple[int, float]:
         if self.width:
-            place, reward = self.draw(self.slots, pair * self.width, self.width)
-        else:
-            place, reward = self.draw(self.slots, first[pair], first[pair + 1] - first[pair])
+            return self.draw(self.slots, pair * self.width, self.width)
+        first = self.first_outcome
+        return self.draw(self.slots, first[pair], first[pair + 1] - first[pair])
+
+    def step(self, place: int, action: int) -> tuple[int, float, int]:
+        place, reward = self.outcome(self.space.first(place) + action)
         return place, reward, ENDED if len(self.resting) and self.resting[place] else GOING

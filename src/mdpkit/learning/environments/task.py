@@ -57,6 +57,11 @@ class Task:
     mdp: MDP | None = None
     reads_masks: bool = False
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether the steps have durations or rates."""
+        return isinstance(self.source, MDP) and self.source.timing is not None
+
     @cached_property
     def pairs(self) -> Pairs:
         """The actions of the listed states; or else those of one state that stands for all."""

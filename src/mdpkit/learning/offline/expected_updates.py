@@ -27,7 +27,7 @@ def _sweep(work: Any) -> None:
         state, successor, ended = work.states[k], work.successors[k], work.ends[k]
         discount, size = 0.0 if ended else work.discount, agent.step_size.at(agent.clock.time + 1)
         sarsa = state, 0, work.rewards[k], discount, state if ended else successor, 0
-        extras = size * agent.q.step_scale(), agent.clock.time + 1, 0, ended, True
+        extras = size * agent.q.step_scale(), agent.clock.time + 1, 0, ended, True, 1.0
         agent.update(agent.q, Step(*sarsa, *extras))
         for row, values in enumerate(work.functions):
             for index in range(before.shape[1]):

@@ -28,6 +28,8 @@ class DifferentialQLearning(Learner):
     R̄ converges to the best average reward, and is the run's ``gain`` (Wan, Naik and Sutton 2021).
     The values are relative, and the environment's discount plays no part.
 
+    Where a step takes the time T, δ has R̄T in place of R̄, and η is divided by the mean of T so far.
+
     Parameters
     ----------
     gain_share : float or schedule
@@ -55,7 +57,7 @@ class DifferentialQLearning(Learner):
     def update(self: Running, q: Values, step: Step) -> None:
         if step.ended:
             self.guard.refuse_ending()
-        target = step.reward - self.gain + q.best(step.next_state)
+        target = step.reward - self.gain * step.duration + q.best(step.next_state)
         change = step.step_size * (target - q.value(step.state, step.action))
         q.add(step.state, step.action, change)
-        self.gain += self.gain_share.at(step.visits) * change
+        self.gain += self.gain_share.at(step.visits) * change / (self.clock.pace or 1.0)

@@ -70,7 +70,9 @@ class DynaQ(Learner):
             step_size = self.step_size.at(visits)
             imagined = state, action, reward, discount, successor, 0, step_size
             q.add(
-                state, action, step_size * self.error(q, Step(*imagined, visits, 0, ended, ended))
+                state,
+                action,
+                step_size * self.error(q, Step(*imagined, visits, 0, ended, ended, 1.0)),
             )
 
 

@@ -34,6 +34,9 @@ class Step(NamedTuple):
         The number of earlier steps in the episode.
     ended, last : bool
         The episode ended; it ended or was cut short.
+    duration : float
+        T, in a model with durations or rates. `discount` is then γ^T, and `reward` is discounted
+        to the start of the step.
     """
 
     state: int
@@ -47,6 +50,7 @@ class Step(NamedTuple):
     age: int
     ended: bool
     last: bool
+    duration: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,7 +90,7 @@ def unpack(archive: Archive, env: Any = None, learner: Rule | None = None) -> Ru
         numbers = {"agent.curiosity": 0.0, "agent.paying": 0, "agent.ends": False} | numbers
     if settings_to_json(learner) != header["learner"]:
         raise ModelError(f"{archive.path} is a run of another learner than {learner}.")
-    task = task_of(env, header["discount"]).for_rule(learner)
+    task = task_of(env, header["discount"], timed=True).for_rule(learner)
     if header["environment"] != outline(task):
         raise ModelError(f"{archive.path} is a run in another environment than this one.")
     # A run of version 1 took masked actions too, and goes on as it began.

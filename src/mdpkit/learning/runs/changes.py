@@ -18,7 +18,9 @@ def _cells(task: Task) -> Any:
 def changed_task(session: Session, env: Any) -> Task:
     """Return an environment as a task in which all that a session has learned keeps its meaning."""
     old = session.task
-    new = task_of(env, old.discount if is_gymnasium(env) else None).for_rule(session.rule)
+    new = task_of(env, old.discount if is_gymnasium(env) else None, timed=True).for_rule(
+        session.rule
+    )
     cells = _cells(old), _cells(new)
     bounds: Any = old.bounds, new.bounds
     same = {
@@ -28,6 +30,7 @@ def changed_task(session: Session, env: Any) -> Task:
         and np.array_equal(new.pairs.actions, old.pairs.actions),
         "cells for its states": any(x is None for x in cells) or np.array_equal(*cells),
         "kind: both from Gymnasium, or neither": is_gymnasium(env) == is_gymnasium(old.source),
+        "kind: both with durations or rates, or neither": new.is_timed == old.is_timed,
         "discount": new.discount == old.discount,
         "sense, of rewards or of costs": new.sign == old.sign,
     }

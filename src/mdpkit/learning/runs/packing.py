@@ -83,7 +83,14 @@ def state_from_json(data: Any, named: Any = None) -> Any:
 def outline(task: Task) -> str:
     """Hash what must be the same for a saved run to mean anything in an environment."""
     if isinstance(mdp := task.source, MDP):
-        return fingerprint(mdp.states, mdp.action_labels, mdp.rows[:3], task.sign, task.time_limit)
+        return fingerprint(
+            mdp.states,
+            mdp.action_labels,
+            mdp.rows[:3],
+            task.sign,
+            task.time_limit,
+            *(mdp.timing or ())[:2],
+        )
     return fingerprint(task.states, task.pairs, task.bounds, task.sign, task.time_limit)
 
 
