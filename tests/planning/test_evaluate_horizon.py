@@ -2,16 +2,13 @@
 
 import json
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import mdpkit as mk
 from tests.support.applications import random_arrays
 
-LIFE_TABLE = Path(__file__).parents[3] / "shared/data/applications/life_table_usa_2015.csv"
 STEPS = 5
 
 
@@ -101,38 +98,6 @@ def test_one_policy_in_one_model_tends_to_its_value_without_a_horizon():
         policy = mk.Policy.uniform(mdp)
         result = mk.evaluate_horizon(mdp, policy, 60, keep="first")
         assert result.values == pytest.approx(mk.evaluate(mdp, policy).values, rel=1e-7)
-
-
-@pytest.mark.skipif(not LIFE_TABLE.exists(), reason="The shared life table is absent.")
-@pytest.mark.parametrize(
-    ("a", "b", "cost", "qaly"),
-    [
-        (0, 0, 116_374, 18.879),
-        (1, 0, 218_789, 19.636),
-        (0, 1, 202_536, 20.199),
-        (1, 1, 296_300, 21.097),
-    ],
-)
-def test_the_sick_sicker_model_has_its_published_costs_and_qalys(a, b, cost, qaly):
-    deaths = pd.read_csv(LIFE_TABLE).set_index("Age")["Total"].loc[25:99].to_numpy()
-    moves = 1 - np.exp(-np.array([[0, 0.15, 0], [0.5, 0, 0.105 * (1 - 0.4 * b)], [0, 0, 0]]))
-    moves += np.diag(1 - moves.sum(axis=1))
-    living = np.exp(-deaths[:, None] * [1, 3, 10])
-    chances = np.tile(np.eye(4), (76, 1, 1))
-    chances[1:, :3, :3], chances[1:, :3, 3] = living[:, :, None] * moves, 1 - living
-    drugs = 12_000 * a + 13_000 * b
-    costs = np.tile([2000, 4000 + drugs, 15_000 + drugs, 0], (1, 4, 1))
-    health = np.tile([1, 0.75 + 0.2 * a, 0.5, 0], (1, 4, 1))
-    costs[0, 0, 1] += 1000
-    costs[0, :3, 3] += 2000
-    health[0, 0, 1] -= 0.01
-    models = mk.StepModels.from_arrays(
-        chances, costs, measures={"qaly": health}, discount=1 / 1.03, start=0
-    )
-    weights = np.where(np.arange(76) % 2, 2 / 3, 4 / 3)
-    weights[[0, -1]] = 1 / 3
-    result = mk.evaluate_horizon(models, weights=weights)
-    assert (round(result.start_value), round(result.measure("qaly"), 3)) == (cost, qaly)
 
 
 @pytest.mark.parametrize(

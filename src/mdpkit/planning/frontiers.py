@@ -127,7 +127,7 @@ class Frontier(Tabular):
             "corner": shown.tolist(),
             own: Bounded(self.values[shown], self.errors[shown]),
             self.name: Bounded(self.amounts[shown], self.amount_errors[shown]),
-            "slope": [f"{slope:.5g}" if slope == slope else "" for slope in self.slopes[shown]],
+            "slope": [f"{slope:.6g}" if slope == slope else "" for slope in self.slopes[shown]],
         }
         return columns, [f"... and {count - len(shown):,} corners between these"] * (
             len(shown) < count
