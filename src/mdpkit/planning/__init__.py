@@ -13,6 +13,8 @@ from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
 from mdpkit.planning.horizon.questions import HorizonAnswer
 from mdpkit.planning.horizon.solve import Plan, solve_horizon
 from mdpkit.planning.limits.solution import LimitedSolution
+from mdpkit.planning.logit.fit import Fit, fit_rewards
+from mdpkit.planning.logit.solve import LogitSolution
 from mdpkit.planning.lotteries import LotteryEvaluation
 from mdpkit.planning.policy_answers import Distribution, Loss, Steps, Times
 from mdpkit.planning.policy_questions import (
@@ -53,11 +55,13 @@ __all__ = [
     "BellmanTerms",
     "Distribution",
     "Evaluation",
+    "Fit",
     "Frontier",
     "History",
     "HorizonAnswer",
     "HorizonEvaluation",
     "LimitedSolution",
+    "LogitSolution",
     "Loss",
     "LotteryEvaluation",
     "Measured",
@@ -85,6 +89,7 @@ __all__ = [
     "evaluate_robust",
     "expected_steps",
     "expected_time",
+    "fit_rewards",
     "frontier",
     "iterative_evaluation",
     "linear_program",

@@ -26,6 +26,7 @@ from mdpkit.planning.large.unstored import check_room, optimise_unstored
 from mdpkit.planning.limits.objectives import Sums
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.limits.solve import solve_limited
+from mdpkit.planning.logit.solve import LogitSolution, solve_logit
 from mdpkit.planning.lotteries import drawn
 from mdpkit.planning.objectives.sums import best_sum, optimise_sum, policy_sum
 from mdpkit.planning.refusals import checked
@@ -73,6 +74,8 @@ def _answer(mdp: Any, goal: Goal, initial: Any, comm: Any, checkpoint: Checkpoin
 
 
 @overload
+def solve(mdp: Model, *, temperature: float, **settings: Any) -> LogitSolution: ...
+@overload
 def solve(mdp: Model, *, limits: None = ..., **settings: Any) -> Solution: ...
 @overload
 def solve(mdp: Model, *, limits: Mapping[str, Any], **settings: Any) -> LimitedSolution: ...
@@ -87,7 +90,8 @@ def solve(  # type: ignore[misc]
     checkpoint_every: float = 60.0,
     comm: Any = None,
     limits: Mapping[str, Any] | None = None,
-) -> Solution | LimitedSolution:
+    temperature: float | None = None,
+) -> Solution | LimitedSolution | LogitSolution:
     """Find the optimal values and a policy that earns them, with a true error bound.
 
     Solves V*(s) = max_a [r(s, a) + γ Σ_t p(t | s, a) V*(t)] (Bellman 1957). With a discount of 1
@@ -114,6 +118,9 @@ def solve(  # type: ignore[misc]
     limits : mapping, optional
         For some of the model's measures, the most that they may add up to from the start, or
         (low, high) with None for no limit. The result is then a `LimitedSolution`.
+    temperature : float, optional
+        Choose at random, by the logit rule: V(s) = T log Σ_a exp(Q(s, a) / T). The result is then
+        a `LogitSolution`.
 
     Raises
     ------
@@ -135,8 +142,13 @@ def solve(  # type: ignore[misc]
     if asked := getattr(mdp, "objective", None):
         given = {"tol": tol, "initial": initial, "time_limit": time_limit, "limits": limits}
         given |= {"max_iterations": max_iterations, "checkpoint": checkpoint, "comm": comm}
+        given |= {"temperature": temperature}
         return as_asked(solve_horizon if asked == "horizon" else solve_average, mdp, **given)  # type: ignore[no-any-return]
     goal = Goal(tol, time_limit, max_iterations)
+    if temperature is not None:
+        if not (limits is checkpoint is comm is None):
+            raise ModelError("temperature= goes with neither limits=, checkpoint= nor comm=.")
+        return solve_logit(mdp, temperature, goal, initial)
     if checkpoint is not None or comm is not None:
         refuse_timing(mdp, "A solve with checkpoint= or comm=", "Leave that out.")
         if limits is not None:

@@ -26,17 +26,11 @@ def _texts(column: Any) -> list[str]:
     return number_texts(column.tolist()) if isinstance(column, np.ndarray) else [*map(str, column)]
 
 
-class Tabular:
-    """Prints as a table with a row per state, in text and in Jupyter."""
-
-    mdp: Any
+class Listing:
+    """Prints as a headline, a table and some notes, in text and in Jupyter."""
 
     def headline(self) -> str:
         """Return what this result is, and how accurate."""
-        raise NotImplementedError
-
-    def columns(self, states: range) -> dict[str, Sequence[Any]]:
-        """Return the columns to show beside some states; arrays are formatted as numbers."""
         raise NotImplementedError
 
     def notes(self) -> list[str]:
@@ -44,11 +38,8 @@ class Tabular:
         return []
 
     def _table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
-        """Return the columns of at most `limit` states, and a line on those that are left out."""
-        n = len(self.mdp.states)
-        states = range(n if limit is None else min(n, limit))
-        columns = {"state": self.mdp.states[: len(states)], **self.columns(states)}
-        return columns, [f"... and {n - len(states):,} more states"] * (len(states) < n)
+        """Return the columns of at most `limit` rows, and a line on those that are left out."""
+        raise NotImplementedError
 
     def to_text(self, limit: int | None = SHOWN) -> str:
         """Return the result as text, with at most `limit` states."""
@@ -69,3 +60,20 @@ class Tabular:
         columns, more = self._table(SHOWN)
         cells = ([name, *_texts(column)] for name, column in columns.items())
         return display.html_table(self.headline(), zip(*cells, strict=True), more + self.notes())
+
+
+class Tabular(Listing):
+    """Prints as a table with a row per state."""
+
+    mdp: Any
+
+    def columns(self, states: range) -> dict[str, Sequence[Any]]:
+        """Return the columns to show beside some states; arrays are formatted as numbers."""
+        raise NotImplementedError
+
+    def _table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
+        """Return the columns of at most `limit` states, and a line on those that are left out."""
+        n = len(self.mdp.states)
+        states = range(n if limit is None else min(n, limit))
+        columns = {"state": self.mdp.states[: len(states)], **self.columns(states)}
+        return columns, [f"... and {n - len(states):,} more states"] * (len(states) < n)

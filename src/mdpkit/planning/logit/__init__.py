@@ -1,0 +1,1 @@
+"""Choices that are random in the logit way: planning with them, and fitting rewards to them."""
