@@ -32,12 +32,8 @@ def test_sick_sicker(run):
     deaths = pd.read_csv(LIFE_TABLE).set_index("Age")["Total"].loc[25:99].to_numpy()
     results = {name: page.cohort(*given, deaths) for name, given in page.STRATEGIES.items()}
     assert [round(x.start_value) for x in results.values()] == [116_374, 218_789, 202_536, 296_300]
-    assert [round(x.measure("qaly"), 3) for x in results.values()] == [
-        18.879,
-        19.636,
-        20.199,
-        21.097,
-    ]
+    qalys = [round(x.measure("qaly"), 3) for x in results.values()]
+    assert qalys == [18.879, 19.636, 20.199, 21.097]
     assert page.choice(results).slopes[1:].round().tolist() == [104_461, 65_288]
 
 

@@ -1,4 +1,4 @@
-"""Models whose reward is a blend of another model's reward and measures."""
+"""Models that count other things than a model does, such as a blend of its reward and measures."""
 
 import copy
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.assembly import Draft, recounted
 from mdpkit.models.building.quantities import by_pair
 from mdpkit.models.labels import name_some
 from mdpkit.models.rows import frozen
@@ -37,7 +38,7 @@ def paying(mdp: Any, amounts: Amounts, dead_ends: bool = True, **changes: Any) -
     """Return the model with another reward and other fields; its `dead_ends` may stay so."""
     twin = copy.copy(mdp)
     vars(twin).update(changes)
-    timing = mdp.timing and mdp.timing._replace(reward=amounts)
+    timing = twin.timing and twin.timing._replace(reward=amounts)
     rewards, own = by_pair(mdp.rows, twin.sign * amounts.totals(timing) + 0.0)
     if dead_ends and (dead := mdp.rows.rewards == -np.inf).any():
         rewards = np.where(dead, -np.inf, rewards)
@@ -46,6 +47,19 @@ def paying(mdp: Any, amounts: Amounts, dead_ends: bool = True, **changes: Any) -
     own = own if own is None else frozen(own, float)
     vars(twin).update(rows=rows, outcome_rewards=own, timing=timing)
     return twin
+
+
+def with_quantities(mdp: Any, changes: Mapping[str, Any]) -> Any:
+    """Return the model with other "measures" or "durations", as numbers or functions."""
+    if mdp.timing is not None and mdp.timing.exponential:
+        raise ModelError(
+            "A model with rates takes its measures from its constructor, and no durations."
+        )
+    reward = reward_amounts(mdp)
+    draft = Draft(mdp.states, mdp.action_labels, mdp.rows, mdp.pair_actions, reward.lumps)
+    measures, timing = recounted(draft, changes, mdp.is_dead_end)
+    measures = measures if "measures" in changes else mdp.measures
+    return paying(mdp, reward, measures=measures, timing=timing or mdp.timing)
 
 
 def checked_weights(mdp: Any, weights: Mapping[str, Any]) -> tuple[float, dict[str, float]]:

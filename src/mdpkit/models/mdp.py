@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models import display
-from mdpkit.models.blending import blended
+from mdpkit.models.blending import blended, with_quantities
 from mdpkit.models.building import from_arrays, from_frame, from_function, from_outcomes
 from mdpkit.models.building.alignment import same_rows
 from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
@@ -429,6 +429,7 @@ class MDP:
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these transitions but has another ``discount`` or ``start``.
 
+        It may also have other ``measures`` or ``durations``, given as numbers or functions.
         ``measures=None`` leaves the measures out, and ``intervals=None`` the intervals.
 
         Examples
@@ -437,14 +438,15 @@ class MDP:
         0.5
         """
         allowed: Any = ("discount", "start", "layout", "time_limit", "must_terminate", "measures")
-        allowed += ("objective",)
+        allowed += ("durations", "objective")
         if changes.get("objective") not in (None, "horizon", "average"):
             raise ModelError("The objective is 'horizon', 'average' or None.")
+        if changes.get("durations", 1) is None:
+            raise ModelError("Durations cannot be left out. Pass durations=1 for equal steps.")
+        counts = {
+            k: changes.pop(k) for k in ("measures", "durations") if changes.get(k) is not None
+        }
         if "measures" in changes:
-            if changes["measures"] is not None:
-                raise ModelError(
-                    "replace can only leave measures out. Give them to the constructor."
-                )
             changes["measures"] = {}
         dropped = ("intervals",) if changes.get("intervals") is None else ()
         if unknown := [name for name in changes if name not in allowed + dropped]:
@@ -459,7 +461,7 @@ class MDP:
             changes["must_terminate"] = flag("must_terminate", changes["must_terminate"])
         twin = copy.copy(self)
         vars(twin).update(changes)
-        return twin
+        return with_quantities(twin, counts) if counts else twin
 
     def parts(self) -> Parts:
         """Return the leading constructor arguments, as a subclass needs them."""

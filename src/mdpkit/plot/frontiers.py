@@ -29,7 +29,7 @@ def frontier(front: Frontier, *, mark: Any = None, ax: Axes | None = None) -> Ax
     """
     if not isinstance(front, Frontier):
         raise ModelError(f"This draws what mdpkit.frontier returns, not a {type(front).__name__}.")
-    if mark is not None and not hasattr(mark, "measure"):
+    if mark is not None and not (hasattr(mark, "measure") and hasattr(mark, "start_value")):
         raise ModelError(f"mark= takes a result, not a {type(mark).__name__}.")
     ax, size = style.axes(ax), 6 if len(front.values) <= 40 else 2.5
     (line,) = ax.plot(front.amounts, front.values, "o-", color=style.BLUE, ms=size, lw=1.6)

@@ -51,7 +51,7 @@ def read_with(
 
 def write_with(codecs: Codecs, thing: Any, path: PathLike) -> None:
     """Save a thing, with the codec of its class or of the nearest base that has one."""
-    if isinstance(thing, ComputedMDP):
+    if isinstance(thing, ComputedMDP) and not (thing.measures or thing.timing):
         return write_computed(thing, path)
     if isinstance(thing, UnstoredMDP):
         thing = thing.stored()

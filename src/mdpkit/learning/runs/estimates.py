@@ -160,6 +160,12 @@ class Estimates:
         result[self._choices[reader.acting]] = 1
         return result
 
+    def measure(self, name: str) -> float:
+        """Raise: a learner learns the reward alone."""
+        raise ModelError(
+            f"A learner keeps no count of {name!r}. Use evaluate(mdp, run).measure({name!r})."
+        )
+
     @cached_property
     def policy(self) -> Any:
         """A `Policy` for a model, a mapping for other states, and a function for observations."""

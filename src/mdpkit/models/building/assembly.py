@@ -346,6 +346,14 @@ def _counted(
     return quantities.checked_quantities(rows, draft.names(), columns, lumps, exponential)
 
 
+def recounted(
+    draft: Draft, options: Mapping[str, Any], dead: Flags
+) -> tuple[dict[str, Amounts], Timing | None]:
+    """Return the measures and the timing that some options give to a valid model."""
+    given = quantities.given_quantities(options)
+    return _counted(_with_arrays(draft, given), given, False, dead)
+
+
 def assemble(draft: Draft, options: Options) -> Parts:
     """Validate a draft. A reward of −inf removes its action, unless the state is a dead end."""
     if unknown := options.keys() - Options.__optional_keys__:

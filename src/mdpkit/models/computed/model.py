@@ -1,7 +1,8 @@
 """A model that is given by a function."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -14,10 +15,13 @@ from mdpkit.models.building.assembly import (
     checked_discount,
     start_distribution,
 )
+from mdpkit.models.building.quantities import DURATION, describe, given_quantities
+from mdpkit.models.held import held
 from mdpkit.models.labels import Labels, counted_or_listed
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, make_rows
 from mdpkit.models.settings import flag, whole
+from mdpkit.models.timing import refuse_timing
 from mdpkit.models.unstored import Piece, UnstoredMDP
 from mdpkit.runtime import progress
 from mdpkit.runtime.threads import get_threads, parallel_map
@@ -66,6 +70,8 @@ class ComputedMDP(UnstoredMDP):
         Arrays and numbers that `outcomes` receives as a third argument. They must not change.
     discount, minimize, start, normalize
         As for `MDP`.
+    measures, durations
+        As for `MDP`, given as numbers or functions. What needs them works on `stored`.
 
     Examples
     --------
@@ -90,6 +96,8 @@ class ComputedMDP(UnstoredMDP):
         minimize: bool = False,
         start: Any = None,
         normalize: bool = False,
+        measures: Mapping[str, Any] | None = None,
+        durations: Any = None,
     ) -> None:
         self.states = Labels(range(whole("n_states", n_states, 1, MOST_STATES)))
         self.action_labels = counted_or_listed(actions, "action")
@@ -100,18 +108,32 @@ class ComputedMDP(UnstoredMDP):
         self.discount, self.minimize = checked_discount(discount), flag("minimize", minimize)
         self.normalize, self._start = flag("normalize", normalize), start
         self.start = start_distribution(self.states, start)
+        self._counts = {"measures": measures, "durations": durations}
+        given = given_quantities(self._counts)
+        self.measures = tuple(name for _, name in given if name)
+        self.timing = DURATION in given or None
         self._idle: SimpleQueue[Block] = SimpleQueue()
         # A fault in the function itself should show here, not at the first solve.
         self.rows_of(0)
+        for key, amounts in given.items():
+            if not (callable(amounts) or isinstance(amounts, Real)):
+                raise ModelError(f"Give the {describe(key)} as a number or a function.")
 
     def _settings(self) -> dict[str, Any]:
         names = ("discount", "data", "minimize", "normalize")
-        return {name: getattr(self, name) for name in names} | {"start": self._start}
+        return {name: getattr(self, name) for name in names} | {"start": self._start} | self._counts
 
     def replace(self, **changes: Any) -> "ComputedMDP":
         """Return the same model with another ``discount``, ``start`` or ``data``."""
         settings = self._settings() | changes
         return ComputedMDP(len(self.states), self.action_labels, self._outcomes, **settings)
+
+    def _options(self, columns: list[Floats]) -> dict[str, Any]:
+        return super()._options(columns) | self._counts
+
+    def weighted(self, /, **weights: float) -> MDP:
+        """Return the stored model with a blend as its reward; see `MDP.weighted`."""
+        return held(self).weighted(**weights)
 
     def __getstate__(self) -> Any:
         return (len(self.states), self.action_labels.items, self.function), self._settings()
@@ -213,6 +235,7 @@ class ComputedMDP(UnstoredMDP):
         """Return the model as something to sample, as `learn` and `simulate` do."""
         from mdpkit.models.computed.sampling import simulator_of
 
+        refuse_timing(self, "A Simulator")
         return simulator_of(self)
 
     def __repr__(self) -> str:

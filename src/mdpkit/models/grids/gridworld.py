@@ -62,6 +62,8 @@ class GridWorld(MDP):
     terminal, start
         As in `MDP`, but characters may stand for their cells. They replace ``G`` and ``H``, and
         ``S``.
+    measures, durations
+        As in `MDP`, given as numbers or functions.
     minimize, normalize : bool
         See `MDP`.
 
@@ -94,6 +96,8 @@ class GridWorld(MDP):
         start: Any = None,
         minimize: bool = False,
         normalize: bool = False,
+        measures: Mapping[str, Any] | None = None,
+        durations: Any = None,
     ) -> None:
         cells = _Cells(GridMap.read(text))
         sign = -1.0 if minimize else 1.0
@@ -154,6 +158,8 @@ class GridWorld(MDP):
             start=start,
             terminal=final_values,
             normalize=normalize,
+            measures=measures,
+            durations=durations,
         )
         beams = {int(s): int(beam_to[s]) for s in np.flatnonzero(beam_to >= 0)}
         hazards = frozen(cells.map.where(CLIFF + HOLE), bool)
