@@ -181,7 +181,8 @@ def draw_actions(ax: Axes, view: View, content: Content, action: str | None, key
         codes, labels = labels.places(name, codes), Labels(labels.variables[name])
     chosen = np.full(len(content.states), np.nan)
     amounts = None if isinstance(labels[0], str | bool) else as_numbers(labels)
-    if amounts is not None:
+    is_either_or = len(labels) == 2 and view.is_plane and not view.others
+    if amounts is not None and not is_either_or:
         chosen[states] = amounts[codes]
         return draw_numbers(ax, view, view.averaged(chosen), name, key=key)
     chosen[states], used = codes, np.unique(codes)

@@ -108,12 +108,13 @@ def test_measures_limits_and_frontiers_agree_with_a_flattening(seed, monkeypatch
     blend = {"reward": 0.5, "spend": -2}
     truth = mk.solve(stored.weighted(**blend))
     assert mk.solve(mdp.weighted(**blend)).values == pytest.approx(truth.values)
-    monkeypatch.undo()
     for solve, average in (mk.solve, False), (mk.solve_average, True):
+        if average:
+            # Gains that differ between states need the whole model.
+            monkeypatch.delattr(mk.FactoredMDP, "stored")
         corners = mk.frontier(stored, "spend", average=average).to_frame()
         limits = {"spend": corners["spend"].mean() + 1e-6}
         truth = solve(stored, limits=limits)
-        monkeypatch.setattr(model, "SMALL", 0)
         found = mk.frontier(mdp, "spend", average=average).to_frame()
         assert found["value"].to_numpy() == pytest.approx(corners["value"].to_numpy())
         best = solve(mdp, limits=limits)

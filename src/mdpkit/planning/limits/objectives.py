@@ -7,12 +7,16 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.blending import check_measure, counting
-from mdpkit.models.held import held
+from mdpkit.models.held import held, held_chain, policy_in
+from mdpkit.models.kinds import check_known
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
+from mdpkit.planning.bellman.kinds import from_stored, unstored_operator
 from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.goal import Goal
+from mdpkit.planning.large.unstored import optimise_unstored
+from mdpkit.planning.objectives.average.unstored import optimise_unstored_average
 from mdpkit.planning.objectives.occupancy import step_frequencies, visits
 from mdpkit.planning.objectives.semi_markov.average import optimise_timed
 from mdpkit.planning.objectives.sums import best_sum, policy_sum
@@ -48,13 +52,19 @@ def merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
 
 
 class Objective:
-    """A model, and a way to sum its rewards. `evaluate` gives the public result for a policy."""
+    """A model, and a way to sum its rewards. `evaluate` gives the public result for a policy.
+
+    Of a large model that is not stored, only the pairs of the policies that are found are stored.
+    """
 
     #: What is summed, for headlines.
     words = ""
 
     def __init__(self, mdp: Any, evaluate: Callable[[Any, Any], Any]) -> None:
-        self.mdp, self._evaluate = held(mdp), evaluate
+        check_known(mdp)
+        is_held = isinstance(mdp, MDP) or mdp.timing or mdp.if_small
+        self.mdp: Any = held(mdp) if is_held else mdp
+        self._evaluate = evaluate
         self._models: dict[str, MDP] = {}
         #: Whether every solve so far has met its goal.
         self.is_met = True
@@ -71,7 +81,11 @@ class Objective:
 
     def evaluate(self, policy: Any) -> Any:
         """Return a policy's result, found without any of the work so far."""
-        return self._evaluate(self.mdp, policy)
+        return self._evaluate(policy.mdp if isinstance(policy, Policy) else self.mdp, policy)
+
+    def _swept(self, mdp: Any, guess: Floats | None, goal: Goal) -> Answer | None:
+        """Solve a model that is not stored, if sweeps can."""
+        return None
 
     def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
         """Solve a model, or follow a policy."""
@@ -90,18 +104,29 @@ class Objective:
         self, weights: Mapping[str, float], guess: Floats | None, goal: Goal
     ) -> tuple[Any, Answer]:
         """Return the best policy for a blend, and its values to be maximised."""
-        answer = self._answer(self.mdp.weighted(**weights), None, guess, goal)
+        if isinstance(blend := self.mdp.weighted(**weights), MDP):
+            answer = self._answer(blend, None, guess, goal)
+        else:
+            answer = self._swept(blend, guess, goal) or from_stored(
+                blend, stored := blend.stored(), self._answer(stored, None, guess, goal)
+            )
         return Policy.from_choices(self.mdp, answer.choices), answer
 
     def _total(self, policy: Any, name: str, guess: Floats | None, goal: Goal) -> Answer:
         """Return a policy's totals of a measure, or of the "reward" to be maximised."""
+        if not isinstance(self.mdp, MDP):
+            policy = held_chain(policy)
+            self._models = {"reward": policy.mdp}
         if name not in self._models:
-            self._models[name] = self.mdp if name == "reward" else counting(self.mdp, name)
+            self._models[name] = self.mdp if name == "reward" else counting(policy.mdp, name)
         own = Policy.from_choices(model := self._models[name], policy.choices)
         return self._answer(model, own, guess, goal)
 
     def mixed(self, policies: Sequence[Any], chances: Floats, slack: float) -> Any:
         """Return the policy that mixes actions as a lottery does, but for a share `slack`."""
+        if not isinstance(self.mdp, MDP):
+            stored = self.mdp.stored_with(np.unique([x.pairs_taken() for x in policies]))
+            policies = [policy_in(stored, x) for x in policies]
         return merged(policies, chances[:, None] * [self._frequencies(x, slack) for x in policies])
 
     def candidate(
@@ -183,6 +208,12 @@ class Sums(Objective):
             return best_sum(mdp, goal, self.initial if guess is None else guess)
         return policy_sum(policy, goal, guess)
 
+    def _swept(self, mdp: Any, guess: Floats | None, goal: Goal) -> Answer | None:
+        guess = self.initial if guess is None else guess
+        initial = None if guess is None else mdp.sign * guess
+        answer = optimise_unstored(mdp, unstored_operator(mdp), goal, initial)
+        return answer if answer.is_met or goal.exhausted() or not mdp.last_resort else None
+
     def _frequencies(self, policy: Policy, slack: float) -> Floats:
         return visits(policy, self.mdp.start, slack)
 
@@ -194,6 +225,9 @@ class Averages(Objective):
 
     def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
         return optimise_timed(mdp, policy, goal)[0]
+
+    def _swept(self, mdp: Any, guess: Floats | None, goal: Goal) -> Answer | None:
+        return found[0] if (found := optimise_unstored_average(mdp, goal)) else None
 
     def _frequencies(self, policy: Policy, slack: float) -> Floats:
         return step_frequencies(policy, self.mdp.start)
