@@ -1,12 +1,15 @@
 """`load` and `save`: the file formats, and the archives of the packages that are built on them."""
 
+import inspect
+from collections.abc import Mapping
 from functools import wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from mdpkit.formats import registry
 from mdpkit.formats.npz import kinds
-from mdpkit.formats.streams import suffix_of
+from mdpkit.formats.streams import check_options, suffix_of
 from mdpkit.runtime.files import PathLike
 from mdpkit.runtime.ranks import Ranks
 
@@ -32,7 +35,12 @@ def _codec(kind: str) -> ModuleType | None:
 
 @wraps(registry.load, ["__doc__"])
 def load(path: PathLike, *, mmap: bool | str = False, comm: Any = None, **options: Any) -> Any:
-    if suffix_of(path) != ".npz":
+    if not isinstance(path, Mapping) and registry.kind_of(path) == "racetrack":
+        from mdpkit.problems.racetrack import racetrack
+
+        check_options(path, options, [*inspect.signature(racetrack).parameters][1:])
+        return racetrack(Path(path), **options)
+    if isinstance(path, Mapping) or suffix_of(path) != ".npz":
         return registry.load(path, mmap=mmap, comm=comm, **options)
     with Ranks(comm).together():
         return kinds.read_with(_codec, path, mmap, comm, options)

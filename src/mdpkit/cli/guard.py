@@ -38,6 +38,10 @@ def _inputs(arguments: dict[str, Any], outputs: dict[str, str]) -> Iterator[str]
         for word in given if isinstance(given, tuple) else [given]:
             if isinstance(word, str | os.PathLike):
                 text = os.fspath(word)
+                if "{action}" in text:
+                    from mdpkit.formats.streams import files_by_action
+
+                    yield from map(str, (files_by_action(text) or {}).values())
                 yield from filter(os.path.exists, [text, text.partition("=")[2].strip(" '\"")])
 
 

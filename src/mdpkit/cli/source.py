@@ -40,8 +40,11 @@ _OPTIONS = {
         "multiple": True,
         "metavar": "ROLE=HEADING",
         "help": "Tables: the column of the state, action, next_state, probability, reward, cost, "
-        "terminal flag, rate, duration, reward_rate, cost_rate or step.",
+        "terminal flag, rate, duration, reward_rate, cost_rate or step; or its number, if there "
+        "are no headings. Repeat state and next_state for states in several columns.",
     },
+    "rewards": {"metavar": "FILE", "help": "Tables: the file or sheet that has the rewards."},
+    "transpose": {"is_flag": True, "help": "Matrices: each column is a state, and sums to 1."},
     "ignore": {
         "multiple": True,
         "metavar": "HEADING",
@@ -58,7 +61,11 @@ _OPTIONS = {
         "help": "Tables: the same for an amount per unit of time.",
     },
     "encoding": {"metavar": "NAME", "help": "Text tables: the code page, such as cp1250."},
-    "sheet": {"metavar": "NAME", "help": "Workbooks: the sheet to read."},
+    "sheet": {
+        "multiple": True,
+        "metavar": "NAME",
+        "help": "Workbooks: the sheet to read. Repeat it for a sheet for each action.",
+    },
     "decimal": {"type": click.Choice([".", ","]), "help": "Tables: the decimal mark."},
     "query": {
         "metavar": "TEXT",
@@ -88,6 +95,15 @@ def assignments(texts: tuple[str, ...], option: str) -> dict[str, str]:
             raise ModelError(f"{option} takes NAME=VALUE, not {text!r}.")
     pairs = (text.split("=", 1) for text in texts)
     return {name.strip().replace("-", "_"): value.strip() for name, value in pairs}
+
+
+def named_columns(texts: tuple[str, ...]) -> dict[str, Any]:
+    """Return the --column arguments, with a list for a role that is repeated."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        for role, heading in assignments((text,), "--column").items():
+            found.setdefault(role, []).append(heading)
+    return {role: x if len(x) > 1 else x[0] for role, x in found.items()}
 
 
 def literal(text: str) -> Any:
@@ -239,7 +255,9 @@ class Source:
             self._refuse(set() if mk.formats.registry.is_table(self.name) else {name})
             options[f"{name}s"] = options.pop(name)
         if "column" in options:
-            options["columns"] = assignments(options.pop("column"), "--column")
+            options["columns"] = named_columns(options.pop("column"))
+        if len(options.get("sheet", ())) == 1:
+            (options["sheet"],) = options["sheet"]
         if "terminal" in options:
             terminal = _final_values(options.pop("terminal"))
             if not mk.formats.registry.is_table(self.name):

@@ -1,5 +1,6 @@
 """Files as bytes or text, gzipped if their name says so."""
 
+import glob
 import gzip
 import io
 import lzma
@@ -15,7 +16,7 @@ from typing import Any, BinaryIO, cast
 from mdpkit.errors import ModelError
 from mdpkit.models.building.assembly import Options
 from mdpkit.runtime import memory_budget, progress
-from mdpkit.runtime.files import PathLike, atomic_write
+from mdpkit.runtime.files import PathLike, atomic_write, if_open
 
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 #: Nothing in a file names its code page, and the byte of "è" is also that of "č" and "и". This
@@ -55,16 +56,35 @@ def suffix_of(path: PathLike) -> str:
     return Path(checked_path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def files_by_action(pattern: PathLike) -> dict[str, Path] | None:
+    """Return the files that a name with ``{action}`` in it stands for; else None."""
+    before, mark, after = (path := checked_path(pattern)).name.partition("{action}")
+    if not mark or path.exists():
+        return None
+    files = path.parent.glob(f"{glob.escape(before)}?*{glob.escape(after)}")
+    found = {x.name[len(before) : len(x.name) - len(after)]: x for x in files}
+    # In the order of a folder's listing, where 2 comes before 10.
+    order = sorted(found, key=lambda name: re.sub(r"\d+", lambda x: x[0].zfill(20), name))
+    return {name: found[name] for name in order if not found[name].name.startswith(("~$", "."))}
+
+
 @contextmanager
 def reading(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file's bytes. Failure to read them becomes a `ModelError`."""
+    if (name := Path(path).name).startswith("~$") and suffix_of(path).startswith(".xls"):
+        raise ModelError(
+            f"{path} is the lock file that Excel keeps while a workbook is open, and holds no "
+            f"table. Name the workbook itself, such as {Path(path).with_name(name[2:])}."
+        )
     try:
         with gzip.open(path) if is_gzipped(path) else open(path, "rb") as file:
             yield cast(BinaryIO, file)
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
         raise ModelError(f"Cannot read {path}: it is cut off or damaged ({error}).") from None
     except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror or error}.") from None
+        raise ModelError(
+            f"Cannot read {path}: {error.strerror or error}.{if_open(path, error)}"
+        ) from None
 
 
 @contextmanager
@@ -181,6 +201,12 @@ def recoded(data: bytes, path: PathLike, encoding: str) -> bytes:
 def read_text(path: PathLike) -> str:
     """Return a file's contents as text. Line ends are left as they are."""
     return decode(read_bytes(path), path)
+
+
+def top_of(path: PathLike) -> str:
+    """Return a file's first 64 kB as text, to tell its format by. Other bytes are dropped."""
+    with reading(path) as file:
+        return file.read(2**16).decode("ascii", "ignore").replace("\0", "")
 
 
 def check_options(

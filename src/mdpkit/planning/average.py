@@ -249,7 +249,7 @@ def solve_average(  # type: ignore[misc]
 
 def evaluate_average(
     mdp: Model,
-    policy: Any,
+    policy: Any = None,
     *,
     tol: float | None = None,
     time_limit: float | None = None,

@@ -94,7 +94,7 @@ def _distribution(
 
 
 def ending_chances(
-    mdp: Model, policy: Any, start: Any = None, *, tol: float | None = None
+    mdp: Model, policy: Any = None, start: Any = None, *, tol: float | None = None
 ) -> Distribution:
     """Find the chance that a policy ends in each terminal state.
 
@@ -106,6 +106,7 @@ def ending_chances(
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy, mapping, Lottery or plan
+        A Markov chain needs none.
         For a plan, or a list of models or of policies, each question is about its horizon.
     start : state, mapping or array, optional
         By default the model's start, or else a uniformly random state that is not terminal.
@@ -122,7 +123,7 @@ def ending_chances(
 
 
 def long_run_distribution(
-    mdp: Model, policy: Any, start: Any = None, *, tol: float | None = None
+    mdp: Model, policy: Any = None, start: Any = None, *, tol: float | None = None
 ) -> Distribution:
     """Find the share of time that a policy spends in each state in the long run.
 
@@ -144,7 +145,7 @@ def long_run_distribution(
     return _distribution(mdp, policy, start, tol, "long_run")
 
 
-def expected_steps(mdp: Model, policy: Any, *, tol: float | None = None) -> Steps:
+def expected_steps(mdp: Model, policy: Any = None, *, tol: float | None = None) -> Steps:
     """Find how many steps a policy takes to end from each state: inf if it may never.
 
     Solves n(s) = 1 + Σ_t p(t | s) n(t). The discount plays no part.
@@ -165,7 +166,7 @@ def expected_steps(mdp: Model, policy: Any, *, tol: float | None = None) -> Step
     return _until_it_ends(Steps, mdp, policy, tol)  # type: ignore[no-any-return]
 
 
-def expected_time(mdp: Model, policy: Any, *, tol: float | None = None) -> Steps:
+def expected_time(mdp: Model, policy: Any = None, *, tol: float | None = None) -> Steps:
     """Find how long a policy takes to end from each state, in a model with durations or rates.
 
     In any other model a step takes 1. The parameters are those of `expected_steps`.

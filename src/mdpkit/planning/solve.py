@@ -165,7 +165,7 @@ def solve(  # type: ignore[misc]
 
 def evaluate(
     mdp: Model,
-    policy: Any,
+    policy: Any = None,
     *,
     tol: float | None = None,
     initial: Any = None,

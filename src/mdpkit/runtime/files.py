@@ -36,6 +36,13 @@ def is_same_file(first: PathLike, second: PathLike) -> bool:
     return one.name.casefold() == other.name.casefold() and is_same_file(one.parent, other.parent)
 
 
+def if_open(path: PathLike, error: OSError) -> str:
+    """Return advice for the error that Windows gives while another program holds a file."""
+    if not (isinstance(error, PermissionError) and os.path.isfile(path)):
+        return ""
+    return " If it is open in Excel or another program, close it there and try again."
+
+
 def check_writable(path: PathLike) -> None:
     """Raise unless `path` can be written, so that long work is not done in vain."""
     target = Path(path).resolve()
@@ -45,6 +52,11 @@ def check_writable(path: PathLike) -> None:
         raise ModelError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
         raise ModelError(f"Cannot write {path}: permission denied.")
+    if target.is_file() and os.name == "nt":
+        try:
+            open(target, "rb+").close()
+        except PermissionError as error:
+            raise ModelError(f"Cannot write {path}: it is in use.{if_open(path, error)}") from None
     for source in _spared:
         # A folder is read as one table, of which any Parquet file in it is a part.
         places = [target, *(target.parents if target.suffix == ".parquet" else ())]
@@ -70,6 +82,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
+        if advice := if_open(target, error):
+            raise ModelError(f"Cannot write {path}: it is in use or protected.{advice}") from None
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         kept = "The old file is unchanged. " if target.exists() else ""

@@ -1,8 +1,8 @@
 """Parquet files, and folders of them."""
 
 import io
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import check_options, read_bytes, writing
 from mdpkit.formats.tables.export import to_arrow
-from mdpkit.formats.tables.sheets import read_model
-from mdpkit.models.building.from_frame import table_of_arrow, table_of_frame
+from mdpkit.models.building.from_frame import sheet_of_frame, table_of_arrow, table_of_frame
 from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.sheet import Sheet
 from mdpkit.models.building.tables.table import Table, as_texts
+from mdpkit.models.building.tables.wide import most_rows
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
 
@@ -69,10 +70,20 @@ def _is_from_pandas(field: Any) -> bool:
     return str(getattr(field.type, "extension_name", name)).startswith("pandas.")
 
 
+@contextmanager
+def _naming_damage(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise ModelError(
+            f"Cannot read {path} as Parquet; is it cut off or damaged? {error}"
+        ) from None
+
+
 def read_table(path: PathLike, shape: Shape, decimal: str | None = None, **others: Any) -> Table:
     """Read the columns of a shape."""
     check_options(path, others, ())
-    try:
+    with _naming_damage(path):
         is_folder = Path(path).is_dir()
         schema, count, read_columns = (_open_folder if is_folder else _open_file)(path)
         memory_budget.require(_ROW_BYTES * count, f"Reading {path}", f"It has {count:,} rows.")
@@ -88,13 +99,20 @@ def read_table(path: PathLike, shape: Shape, decimal: str | None = None, **other
             return [_as_text(stored[headings[index]]) for index in columns]
 
         return table_of_arrow(str(path), headings, fetch, shape, decimal).tidied(as_texts)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise ModelError(
-            f"Cannot read {path} as Parquet; is it cut off or damaged? {error}"
-        ) from None
 
 
-read = partial(read_model, read_table)
+def read_sheets(
+    path: PathLike, only_wide: bool = False, decimal: str | None = None, **others: Any
+) -> dict[str, Sheet]:
+    """Return the cells as one sheet without a title; none if it is too long to be a wide table."""
+    check_options(path, others, ())
+    with _naming_damage(path):
+        schema, count, read_columns = (_open_folder if Path(path).is_dir() else _open_file)(path)
+        if only_wide and count > most_rows(len(schema)):
+            return {}
+        memory_budget.require(_ROW_BYTES * count * len(schema), f"Reading {path}", "")
+        sheet = sheet_of_frame(read_columns(schema.names), decimal, str(path))
+    return {"": sheet._replace(is_frame=False)}
 
 
 def write(thing: Any, path: PathLike) -> None:

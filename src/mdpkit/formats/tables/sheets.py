@@ -1,74 +1,80 @@
-"""What the table formats share: finding the headings, and turning a table into a model."""
+"""What the table formats share: finding the headings."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from numbers import Real
 from typing import Any, NamedTuple
 
 from mdpkit.errors import ModelError
-from mdpkit.formats.streams import check_options
-from mdpkit.models.building.alignment import is_labelled
-from mdpkit.models.building.quantities import KEYWORDS
 from mdpkit.models.building.tables.headings import Shape
-from mdpkit.models.building.tables.quantities import shape_for
-from mdpkit.models.building.tables.table import Table, text_of
-from mdpkit.models.building.tables.transitions import from_table
-from mdpkit.models.mdp import MDP
-from mdpkit.models.steps import StepModels
-from mdpkit.runtime.files import PathLike
+from mdpkit.models.building.tables.sheet import is_number
+from mdpkit.models.building.tables.table import holds_numbers, text_of
+from mdpkit.models.labels import name_some
 
 #: The headings must be within this many rows of the top.
 HEADING_ROWS = 100
-_LAYOUT = ("decimal", "sheet", "encoding")
-_OPTIONS = ("discount", "minimize", "start", "terminal", "normalize", "columns", "ignore", *_LAYOUT)
+
+
+class SheetsError(ModelError):
+    """Several sheets of a workbook hold a table of the shape that is wanted."""
+
+    titles: Sequence[str] = ()
+
+    @staticmethod
+    def of(path: Any, titles: list[str]) -> "SheetsError":
+        """Return the error for some sheets."""
+        error = SheetsError(
+            f"{path}: the sheets {name_some(titles)} each hold such a table. "
+            "Choose one with --sheet (sheet=)."
+        )
+        error.titles = titles
+        return error
 
 
 class Header(NamedTuple):
-    """The row most like a table's headings. `fit` is how many required columns it has."""
+    """The row most like a table's headings. `fit` is how many required columns it has.
 
+    Where columns are given by position, the cells are their numbers, above the first row.
+    """
+
+    is_enough: bool
     fit: int
     row: int
     cells: Sequence[Any]
 
 
+def _numbered(rows: list[Sequence[Any]], shape: Shape) -> Header | None:
+    """Find the first row of a table whose columns are given by position."""
+    if (positions := shape.positions) is None:
+        return None
+    base = int(str(shape.named["state"])) - positions["state"]
+    places = [k for role, k in positions.items() if holds_numbers(role)]
+    for number, cells in enumerate(rows):
+        texts = [text_of(cell) for cell in cells]
+        if len(texts) > 1 and texts in ([str(k + x) for k in range(len(texts))] for x in (0, 1)):
+            return None  # These numbers are the headings.
+        if len(cells) > max(positions.values()):
+            read = [is_number(cells[k]) for k in places]
+            if any(read) or not places:
+                headings = [str(k + base) if text else "" for k, text in enumerate(texts)]
+                headings = [
+                    str(k + base) if k in positions.values() else x for k, x in enumerate(headings)
+                ]
+                return Header(True, len(shape.required) - (not all(read)), number - 1, headings)
+    return None
+
+
 def find_header(rows: Iterable[Sequence[Any]], shape: Shape) -> Header:
     """Return the first row with all the headings, or else the nearest thing to one."""
-    best = Header(-1, 0, [])
-    for number, cells in enumerate(islice(rows, HEADING_ROWS)):
+    best, rows = Header(False, -1, 0, []), islice(rows, HEADING_ROWS)
+    if shape.positions and (numbered := _numbered(rows := list(rows), shape)):
+        return numbered
+    for number, cells in enumerate(rows):
         if any(str(cell).strip() for cell in cells):
             found = shape.candidates(cells) if len(cells) > 1 else {}
             fit = len(shape.required) - len(shape.missing(found))
-            if fit == len(shape.required):
-                return Header(fit, number, cells)
             # One match may be chance: "a" is a label as well as a heading.
-            if (fit := fit if fit > 1 else 0) > best.fit:
-                best = Header(fit, number, cells)
+            header = Header(not shape.lacking(found), fit if fit > 1 else 0, number, cells)
+            if fit == len(shape.required):
+                return header._replace(fit=fit)
+            best = max(best, header, key=lambda x: x[:2])
     return best
-
-
-def _as_written(states: Any) -> Any:
-    """Let ``terminal=[3]`` and ``start=3`` mean the label "3"."""
-    if isinstance(states, Mapping):
-        return {text_of(state): value for state, value in states.items()}
-    return text_of(states) if isinstance(states, str | Real | tuple) else states
-
-
-def read_model(
-    read_table: Callable[..., Table], path: PathLike, **options: Any
-) -> MDP | StepModels:
-    """Read a model with a format's ``read_table(path, shape, **layout)``."""
-    check_options(path, options, _OPTIONS + KEYWORDS)
-    shape = shape_for(options)
-    layout = {name: options.pop(name) for name in _LAYOUT if name in options}
-    options["start"] = _as_written(options.get("start"))
-    terminal: Any = options.get("terminal")
-    is_list = isinstance(terminal, Iterable) and not isinstance(terminal, str | Mapping)
-    if is_labelled(terminal):
-        raise ModelError(
-            "For a file, give terminal= as a list of states (.tolist()), or as a mapping from "
-            "states to final values (.to_dict())."
-        )
-    options["terminal"] = [*map(text_of, terminal)] if is_list else _as_written(terminal)
-    settings: Any = options
-    found = from_table(read_table(path, shape, **layout), settings, shape)
-    return StepModels(MDP(*parts) for parts in found) if isinstance(found, list) else MDP(*found)

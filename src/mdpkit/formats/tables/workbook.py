@@ -6,16 +6,16 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import check_growth, check_options, read_bytes, suffix_of, writing
-from mdpkit.formats.tables.sheets import HEADING_ROWS, Header, find_header, read_model
+from mdpkit.formats.tables.sheets import HEADING_ROWS, Header, SheetsError, find_header
 from mdpkit.formats.tables.spans import Package, check_ods_spans, check_span
 from mdpkit.models.building.from_outcomes import name_lines
 from mdpkit.models.building.tables.headings import LABEL_ROLES, Columns, Shape
 from mdpkit.models.building.tables.numerals import checked_mark
+from mdpkit.models.building.tables.sheet import Sheet
 from mdpkit.models.building.tables.table import Table, as_texts, table_of_columns
 from mdpkit.models.building.tables.transitions import TOTAL
 from mdpkit.models.building.validation import raise_faults
@@ -25,6 +25,10 @@ from mdpkit.runtime.files import PathLike
 
 #: Excel's limits on the rows of a sheet and the characters of a cell.
 MOST_ROWS, LONGEST_CELL = 1_048_576, 32_767
+_UNCALCULATED = (
+    "{}, cell {}: this formula has never been calculated, so the file holds no value for it.\n"
+    "Open the workbook in a spreadsheet program, recalculate it and save it."
+)
 
 
 def _merges(path: PathLike) -> bool:
@@ -43,27 +47,35 @@ def _sheet(book: Any, package: Package | None, path: PathLike, name: str) -> Any
     return sheet
 
 
-def _choose_sheet(
-    book: Any, package: Package | None, path: PathLike, shape: Shape, wanted: Any
-) -> tuple[Any, Header]:
-    """Return the named sheet, or else the only one that has the headings."""
-    from python_calamine import SheetTypeEnum
+def _pages(path: PathLike, wanted: Any) -> tuple[list[Any], Package | None]:
+    """Load the named sheet, or else all."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
 
+    if not (data := read_bytes(path)):
+        raise ModelError(f"{path} is empty.")
+    package = _checked_package(data, path)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     chosen = [name for name in names if wanted is None or name.lower() == str(wanted).lower()]
-    if not chosen:
+    if callable(wanted):
+        chosen = [*filter(wanted, names)]
+    elif not chosen:
         raise ModelError(f"{path} has no sheet {wanted!r}. Its sheets are {name_some(names)}.")
+    return [_sheet(book, package, path, name) for name in chosen], package
+
+
+def _choose_sheet(pages: list[Any], path: PathLike, shape: Shape) -> tuple[Any, Header]:
+    """Return the only sheet that has the headings."""
     sheets = [
-        (sheet, find_header(sheet.to_python(skip_empty_area=False, nrows=HEADING_ROWS), shape))
-        for sheet in map(partial(_sheet, book, package, path), chosen)
+        (page, find_header(page.to_python(skip_empty_area=False, nrows=HEADING_ROWS), shape))
+        for page in pages
     ]
-    fitting = [sheet.name for sheet, header in sheets if header.fit == len(shape.required)]
+    page, best = max(sheets, key=lambda found: found[1][:2])
+    is_whole = best.fit == len(shape.required)
+    fitting = [x.name for x, h in sheets if h.is_enough and (h.fit == best.fit or not is_whole)]
     if len(fitting) > 1:
-        raise ModelError(
-            f"{path}: the sheets {name_some(fitting)} each hold such a table. "
-            "Choose one with --sheet (sheet=)."
-        )
-    return max(sheets, key=lambda found: found[1].fit)
+        raise SheetsError.of(path, fitting)
+    return page, best
 
 
 def _columns(
@@ -123,15 +135,10 @@ def read_table(
     **others: Any,
 ) -> Table:
     """Read the columns of a shape. Formulas give the values that were last calculated."""
-    from python_calamine import CalamineWorkbook
-
     check_options(path, others, ())
-    if not (data := read_bytes(path)):
-        raise ModelError(f"{path} is empty.")
     with _naming_damage(path):
-        package = _checked_package(data, path)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        page, header = _choose_sheet(book, package, path, shape, sheet)
+        pages, package = _pages(path, sheet)
+        page, header = _choose_sheet(pages, path, shape)
     name = f"{path}, sheet {page.name!r}"
     if header.fit < 0:
         raise ModelError(f"{name} is empty.")
@@ -145,8 +152,7 @@ def read_table(
         return bool(TOTAL.fullmatch("".join(map(str, cells)).strip()))
 
     raise_faults(
-        f"{name}, cell {cell}: this formula has never been calculated, so the file holds no value "
-        "for it.\nOpen the workbook in a spreadsheet program, recalculate it and save it."
+        _UNCALCULATED.format(name, cell)
         for row, column, cell in (package.uncalculated(page.name) if package else ())
         if row > header.row and column in found.positions.values()
         if not is_total(row - header.row - 1)
@@ -162,7 +168,29 @@ def read_table(
     ).tidied(as_texts)
 
 
-read = partial(read_model, read_table)
+def _cells(page: Any, package: Package | None, path: PathLike, decimal: str | None) -> Sheet:
+    name, width = f"{path}, sheet {page.name!r}", page.end[1] + 1 if page.end else 0
+    merged = page.merged_cell_ranges if _merges(path) else ()
+    columns = _columns(page, 0, {str(k): k for k in range(width)}, merged)
+    rows = [[*row] for row in zip(*columns.values(), strict=True)]
+    for row, column, cell in package.uncalculated(page.name) if package else ():
+        if row < len(rows) and column < width:
+            rows[row][column] = f"the formula in {cell}, which was never calculated"
+    return Sheet.of(name, rows, lambda x: f"{name}, {name_lines('row', x + 1)}", decimal, False)
+
+
+def read_sheets(
+    path: PathLike,
+    only_wide: bool = False,
+    decimal: str | None = None,
+    sheet: Any = None,
+    **others: Any,
+) -> dict[str, Sheet]:
+    """Return the cells by title: of all sheets, of one, or of those that a function accepts."""
+    check_options(path, others, ())
+    with _naming_damage(path):
+        pages, package = _pages(path, sheet)
+        return {x.name: _cells(x, package, path, checked_mark(decimal)) for x in pages}
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:

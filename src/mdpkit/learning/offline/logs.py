@@ -9,11 +9,13 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import format_of, is_table
+from mdpkit.learning.offline.sequences import ID, SEQUENCES, TIME, as_steps
 from mdpkit.models.building.from_frame import is_frame, table_of_frame
 from mdpkit.models.building.from_outcomes import name_rows
 from mdpkit.models.building.misspellings import is_error_cell, lookalikes
 from mdpkit.models.building.tables.comments import commented_rows
-from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.fields import joined
+from mdpkit.models.building.tables.headings import HeadingsError, Shape, role_of
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, table_of_columns, text_of
 from mdpkit.models.building.validation import raise_faults
@@ -29,10 +31,18 @@ _TRUNCATED = (
     *("timelimittruncated", "timeout", "timeouts"),
 )
 #: The options that say how a table is laid out.
-_LAYOUT = ("decimal", "encoding", "sheet")
+_LAYOUT = ("decimal", "encoding", "sheet", "ignore", "gaps")
 _COUNTS = ("count", "counts", "frequency", "probability", "prob", "weight")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ROLES = ("state", "action", "reward", "next state")
+_STEPS = Shape(
+    _ROLES,
+    ("cost",),
+    "A log has a row per step, with the columns state and next state; or else id, time and state. "
+    "It may have an action, and a reward or cost.",
+    spare=("action", "reward"),
+    words={ID: SEQUENCES.words[ID], TIME: SEQUENCES.words[TIME], "cut": "truncat.*|time ?outs?"},
+)
 
 
 class Observed(NamedTuple):
@@ -83,20 +93,35 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
             raise ModelError(f"{log}: a log is read from a table, such as a .csv file.")
         return format_of(log).read_table(log, shape, **layout)
 
-    named = dict(columns or {})
+    if isinstance(columns, list | tuple):
+        columns = {role: k + 1 for k, role in enumerate(columns) if role}
+    named, gaps, ignore = dict(columns or {}), layout.pop("gaps", None), layout.pop("ignore", None)
     over, cut = named.pop("ended", None), named.pop("truncated", None)
-    text = "A log has a row per step, with the columns state, action, reward (or cost), next state."
-    shape = Shape(_ROLES, ("cost",), text)
-    table = read(shape.naming(named))
+    shape = SEQUENCES if named.keys() & {"id", "time"} else _STEPS
+    try:
+        table = read(shape.naming(named, ignore))
+    except HeadingsError as error:
+        try:
+            table = read((shape := SEQUENCES).naming(named, ignore))
+        except HeadingsError:
+            raise error from None
+        except ModelError:
+            if any(role_of(role) == "next state" for role in named):
+                raise error from None
+            raise
+    if gaps is not None and shape is not SEQUENCES:
+        raise ModelError(f"{table.name} gives each step's next state, so leave out gaps=.")
     comments = commented_rows(table)
 
     def uncommented(table: Table) -> Table:
         return table if comments is None else table.taking(np.flatnonzero(~comments))
 
     def flags(heading: Any, question: str) -> Flags:
-        return _truths(uncommented(read(shape.naming(named | {"action": heading}))), question)
+        own = shape.excusing("reward").naming(named | {"action": heading}, ignore)
+        return _truths(uncommented(read(own)), question)
 
-    table, spare = uncommented(table), table.unused
+    table = joined(uncommented(table))
+    spare = tuple(x for x in table.unused if not shape.naming(None, ignore).ignores(x))
     if (heading := _heading(spare, _COUNTS)) is not None:
         raise ModelError(
             f"{table.name} has a column {heading!r}, so its rows seem to be totals, not single "
@@ -111,9 +136,10 @@ def _from_columns(log: Any, columns: Any, layout: dict[str, Any]) -> _Columns:
         was_cut = flags(cut, "was cut short")
         # A step may both terminate and be truncated. "done" only says that it did either.
         ended = ended if _heading([over], _TERMINATED) else ended & ~was_cut
-    return _Columns(
-        table, ended, was_cut, tuple(name for name in spare if name not in (str(over), str(cut)))
-    )
+    if shape is SEQUENCES:
+        table, ended, was_cut = as_steps(table, ended, was_cut, gaps, layout.get("decimal"))
+    unused = tuple(name for name in table.unused if name not in (str(over), str(cut)))
+    return _Columns(table, ended, was_cut, unused)
 
 
 def _from_rows(log: Any) -> _Columns:
@@ -170,7 +196,7 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
             raise ModelError(
                 f"There is no keyword {name!r}." + " Did you mean minimize?" * (name == "minimise")
             )
-        if not is_file and (name != "decimal" or not is_frame(log)):
+        if not is_file and (name in ("encoding", "sheet") or not is_frame(log)):
             raise ModelError(f"{name}= does not apply to a log that is a {type(log).__name__}.")
     if is_file or is_frame(log):
         table, ended, cut, unused = _from_columns(log, columns, layout)
@@ -180,8 +206,9 @@ def read_log(log: Any, columns: Mapping[str, Any] | None = None, **layout: Any) 
         table, ended, cut, unused = _from_rows(log)
     role = "cost" if "cost" in table.numbers else "reward"
     state, action, successor = (table.codes[r] for r in ("state", "action", "next state"))
-    reward = table.numbers[role]
-    used = (state != BLANK) | (action != BLANK) | (successor != BLANK) | ~np.isnan(reward)
+    used, reward = (state != BLANK) | (successor != BLANK), table.gains
+    used |= (action != BLANK) & ("action" in table.headings)
+    used |= ~np.isnan(reward) & (role in table.numbers)
 
     def fault(row: int) -> str:
         if np.isfinite(reward[row]):

@@ -5,11 +5,19 @@ from typing import Any
 
 from mdpkit.models.building.assembly import Options, Parts
 from mdpkit.models.building.from_outcomes import name_lines
-from mdpkit.models.building.tables.headings import Columns, Shape
+from mdpkit.models.building.tables.fields import joined
+from mdpkit.models.building.tables.headings import Columns, HeadingsError, Shape
 from mdpkit.models.building.tables.numerals import checked_mark
 from mdpkit.models.building.tables.quantities import shape_for
+from mdpkit.models.building.tables.sheet import Sheet
 from mdpkit.models.building.tables.table import Table, holds_numbers, table_of_columns
 from mdpkit.models.building.tables.transitions import from_table
+from mdpkit.models.building.tables.wide import (
+    check_not_turned,
+    layout_of,
+    most_rows,
+    table_of_sheet,
+)
 
 
 def _is_pandas(frame: Any) -> bool:
@@ -81,8 +89,31 @@ def table_of_frame(
     return table.tidied(_without_missing)
 
 
+def sheet_of_frame(frame: Any, decimal: str | None = None, name: str = "the data frame") -> Sheet:
+    """Return a data frame's cells, below its headings. An index that is no mere count is kept."""
+    import pyarrow as pa
+
+    frame = frame if _is_pandas(frame) else pa.table(frame).to_pandas()
+    rows = [[*frame.columns], *frame.to_numpy(object).tolist()]
+    index = frame.index
+    if [*index] != [*range(len(index))] or index.name is not None or {*index} <= {*frame.columns}:
+        keys = [index.names, *index.to_frame().to_numpy(object).tolist()]
+        rows = [[*key, *row] for key, row in zip(keys, rows, strict=True)]
+    place = lambda some: f"{name}, {name_lines('row', some)}"  # noqa: E731
+    return Sheet.of(name, rows, place, checked_mark(decimal), True, True)
+
+
 def from_frame(frame: Any, options: Any) -> Parts | list[Parts]:
     """Build a model or each step's, given options with ``columns``, ``ignore`` and ``decimal``."""
-    shape = shape_for(options)
-    table = table_of_frame(frame, shape, options.pop("decimal", None))
+    shape, decimal = shape_for(options), options.pop("decimal", None)
+    transpose = options.pop("transpose", None)
+    try:
+        table = joined(table_of_frame(frame, shape, decimal))
+    except HeadingsError:
+        is_long = len(frame) > most_rows(len(frame.columns)) if hasattr(frame, "columns") else True
+        if is_long or not (layout := layout_of(sheet := sheet_of_frame(frame, decimal), shape)):
+            raise
+        table = table_of_sheet(sheet, layout, shape, transpose, bool(options.get("normalize")))
+    else:
+        check_not_turned(table, transpose)
     return from_table(table, Options(**options), shape)  # type: ignore[typeddict-item]

@@ -233,7 +233,8 @@ def _misspelt(
     likenesses = {k: f"a misspelling of {twin!r}" for k, twin in twins}
     likenesses |= {k: "a missing value" for k in sinks if means_missing(states[k])}
     for index, likeness in likenesses.items():
-        uses = ending[columns[2][ending] == index][:8]
+        if not len(uses := ending[columns[2][ending] == index][:8]):
+            continue
         state, action = states[int(columns[0][uses[0]])], actions[int(columns[1][uses[0]])]
         yield (
             f"{place(uses)}: the next state {states[index]!r} of action {action!r} in state "

@@ -73,10 +73,18 @@ class Policy(Mapping[Any, Any]):
 
     @staticmethod
     def of(mdp: MDP, rule: Any) -> "Policy":
-        """Return `rule` as a policy of `mdp`, without work if it already is one."""
+        """Return `rule` as a policy of `mdp`, without work if it already is one.
+
+        None is the only policy of a Markov chain.
+        """
         kind = _kind_for(mdp)
         if rule is None:
-            raise ModelError("There is no policy. Policy.uniform(mdp) acts at random.")
+            if not (only := kind._uniform(mdp)).is_deterministic:
+                raise ModelError(
+                    "There is no policy, and this model has a choice of actions. "
+                    "Policy.uniform(mdp) acts at random."
+                )
+            return only
         if (native := kind._native(mdp, rule)) is not None:
             return native
         actor = actor_of(rule, mdp.states, mdp.action_labels)

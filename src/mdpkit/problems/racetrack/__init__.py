@@ -35,8 +35,8 @@ def racetrack(
     Parameters
     ----------
     track : str or path
-        A map, or a ``.racetrack`` file that holds one: ``@`` is a wall, ``s`` a start, ``f`` a
-        finish, and a space or ``.`` the road. Lines such as ``errorProbability 0.1``,
+        A map, or a file that holds one: ``@`` or ``#`` is a wall, ``S`` a start, ``F`` a finish,
+        and a space or ``.`` the road. Lines such as ``errorProbability 0.1``,
         ``useErrorIsWind 1`` and ``discount 1`` may come first, ended by ``---``. The keywords
         override them.
     error : float

@@ -1,6 +1,7 @@
 """Reading a racetrack's map and settings, in the format of the ZMDP solver."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from mdpkit.models.grids.maps import GridMap
 from mdpkit.models.rows import Flags, Ints
 from mdpkit.runtime.files import PathLike
 
-WALL, START, FINISH, ROAD = "@", "sS", "fF", " ."
+WALL, START, FINISH, ROAD = "@#", "sS", "fF", " ."
 SYMBOLS = WALL + START + FINISH + ROAD
 
 #: The field that each setting fills. The limits on cost only steer ZMDP's own search.
@@ -91,8 +92,13 @@ def _parse(text: str) -> Track:
     lines = text.splitlines()
     header = next((n + 1 for n, line in enumerate(lines) if line.strip().startswith("---")), 0)
     settings = _settings(lines[: max(header - 1, 0)])
+    size = re.fullmatch(r"\s*(\d+) *, *(\d+)\s*", lines[0]) if lines and not header else None
+    header += bool(size)
     cells = GridMap.read(lines[header:], header + 1, may_be_spaced=False)
-    cells.check_known(SYMBOLS, "Use @ for a wall, s, f, and a space or . for the road.")
+    if size and {*map(int, size.groups())} != {*cells.symbols.shape}:
+        rows, columns = cells.symbols.shape
+        raise ModelError(f"Line 1 says {size[0]}, but the map has {rows} rows of {columns} cells.")
+    cells.check_known(SYMBOLS, "Use @ or # for a wall, s, f, and a space or . for the road.")
     for symbols, name in ((START, "start"), (FINISH, "finish")):
         if not cells.where(symbols).any():
             raise ModelError(f"The map has no {name}. Mark its cells with {symbols[0]}.")

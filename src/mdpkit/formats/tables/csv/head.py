@@ -43,11 +43,11 @@ def read_head(text: str, path: PathLike, shape: Shape) -> Head:
     for separator in SEPARATORS:
         header = find_header(records(text, separator), shape)
         # Any title splits at its spaces, so they count only if they give all the headings.
-        if separator != " " or header.fit == len(shape.required):
+        if separator != " " or header.is_enough:
             tries.append((header, separator))
         if header.fit == len(shape.required):
             break
-    header, separator = max(tries, key=lambda found: (found[0].fit, len(found[0].cells)))
+    header, separator = max(tries, key=lambda found: (*found[0][:2], len(found[0].cells)))
     if header.fit < 0:
         raise ModelError(f"{path} is empty.")
     reader = records(text, separator)

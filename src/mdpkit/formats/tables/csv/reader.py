@@ -2,7 +2,9 @@
 
 import csv
 import re
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,15 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import check_options, decode, map_bytes, recoded
 from mdpkit.formats.tables.csv.formulas import unescaped
-from mdpkit.formats.tables.csv.head import Head, read_head
+from mdpkit.formats.tables.csv.head import Head, read_head, records
 from mdpkit.formats.tables.csv.records import Block, split_records
-from mdpkit.formats.tables.sheets import HEADING_ROWS, read_model
+from mdpkit.formats.tables.sheets import HEADING_ROWS
 from mdpkit.models.building.from_outcomes import Place, name_lines
 from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.numerals import checked_mark
+from mdpkit.models.building.tables.sheet import Sheet
 from mdpkit.models.building.tables.table import LISTS, Table, as_texts, table_of_columns
+from mdpkit.models.building.tables.wide import most_rows
 from mdpkit.models.rows import Ints, offsets
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
@@ -87,6 +91,22 @@ def _read(data: Any, path: PathLike, shape: Shape, decimal: str | None) -> Table
     )
 
 
+def _bytes(path: PathLike, encoding: str | None) -> Any:
+    data = map_bytes(path)
+    if encoding is not None:
+        return recoded(data[:], path, encoding)
+    # Lines are cut at single bytes, which UTF-16 does not allow.
+    return decode(data[:], path).encode() if b"\0" in data[:1000] else data
+
+
+@contextmanager
+def _naming_faults(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise ModelError(f"Cannot read {path}: {error}. Is a quotation never closed?") from None
+
+
 def read_table(
     path: PathLike,
     shape: Shape,
@@ -96,16 +116,44 @@ def read_table(
 ) -> Table:
     """Read the columns of a shape."""
     check_options(path, others, ())
-    decimal, data = checked_mark(decimal), map_bytes(path)
-    if encoding is not None:
-        data = recoded(data[:], path, encoding)
-    elif b"\0" in data[:1000]:
-        # Lines are cut at single bytes, which UTF-16 does not allow.
-        data = decode(data[:], path).encode()
-    try:
+    decimal, data = checked_mark(decimal), _bytes(path, encoding)
+    with _naming_faults(path):
         return _read(data, path, shape, decimal).tidied(as_texts).tidied(unescaped)
-    except csv.Error as error:
-        raise ModelError(f"Cannot read {path}: {error}. Is a quotation never closed?") from None
 
 
-read = partial(read_model, read_table)
+def _separator(text: str) -> tuple[str, int]:
+    """Return the least usual separator that most of the top rows have, and the cells in a row."""
+    for separator in "\t;|, ":
+        with suppress(csv.Error):
+            rows = [x for x in islice(records(text, separator), 30) if "".join(x).strip()]
+            widths = sorted(len(row) - (not row[-1]) for row in rows if row[0][:2] != "# ")
+            if widths and (width := widths[len(widths) // 2]) > 1:
+                return separator, width
+    return "\t", 1
+
+
+def read_sheets(
+    path: PathLike,
+    only_wide: bool = False,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    **others: Any,
+) -> dict[str, Sheet]:
+    """Return the cells as one sheet without a title; none if it is too long to be a wide table."""
+    check_options(path, others, ())
+    data = _bytes(path, encoding)
+    separator, width = _separator(data[:HEAD_BYTES].decode(errors="replace"))
+    if only_wide and np.count_nonzero(np.frombuffer(data, np.uint8) == 10) > most_rows(width):
+        return {}
+    way_out = "Give it a row for each outcome, without the zeros."
+    memory_budget.require(20 * len(data), f"Reading {path}", way_out)
+    reader, rows, lines = records(decode(data[:], path), separator), [], [1]
+    with _naming_faults(path):
+        for row in reader:
+            rows.append(row)
+            lines.append(reader.line_num + 1)
+
+    def place(some: Ints) -> str:
+        return f"{path}, {name_lines('line', np.array(lines)[some])}"
+
+    return {"": Sheet.of(str(path), rows, place, checked_mark(decimal), separator in ", ")}

@@ -46,7 +46,7 @@ def spill_columns(head: Head) -> list[int]:
 def _check_spills(rows: list[list[str]], lines: list[int], path: PathLike, head: Head) -> None:
     """Raise where two cells spell one number, in a row that is too long or ends in notes."""
     for k in spill_columns(head):
-        heading, action = head.columns.headings[k], head.columns.positions["action"]
+        heading, action = head.columns.headings[k], head.columns.positions.get("action", 0)
         outcomes = [x for x in rows if len(x) > max(k - 1, action) and x[k - 1] and x[action]]
         usual = min([head.width, *(len(row) for row in outcomes if row[0][:1] != "#")])
         in_notes = is_notes(heading)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.from_outcomes import Place
-from mdpkit.models.building.tables.headings import LABEL_ROLES, MARGIN
+from mdpkit.models.building.tables.headings import KEY, LABEL_ROLES, MARGIN
 from mdpkit.models.building.tables.numerals import read_numbers
 from mdpkit.models.rows import Floats
 
@@ -21,6 +21,8 @@ Codes = NDArray[np.int32]
 Tidy = Callable[[list[Any]], list[Any]]
 
 BLANK = -1
+#: The one action of a Markov chain.
+STEP = "step"
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "x", "1", "1.0", "wahr", "vrai"], 1),
     **dict.fromkeys(["false", "f", "no", "n", "", "0", "0.0", "falsch", "faux"], 0),
@@ -29,7 +31,7 @@ _TRUTHS = {
 
 def holds_numbers(role: str) -> bool:
     """Whether the cells of a role's column are numbers."""
-    return role not in (*LABEL_ROLES, "terminal", MARGIN)
+    return role not in (*LABEL_ROLES, "terminal", MARGIN) and not role.startswith(KEY)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Table:
         false and −1 for neither.
     unused : tuple of str
         The headings of the other columns.
+    keys : mapping
+        For each further column of labels, its distinct labels and each row's position among them.
+    state_rewards : mapping
+        What each state pays, where that is how rewards were given. It is a terminal state's value.
     """
 
     name: str
@@ -67,6 +73,8 @@ class Table:
     place: Place
     flags: Mapping[str, NDArray[np.int8]] = field(default_factory=dict)
     unused: tuple[str, ...] = ()
+    keys: Mapping[str, tuple[list[Any], Codes]] = field(default_factory=dict)
+    state_rewards: Mapping[Any, float] = field(default_factory=dict)
 
     @property
     def gain(self) -> str:
@@ -113,7 +121,11 @@ class Table:
         for role, old in self.codes.items():
             mapping = action_map if role == "action" else state_map
             codes[role] = old if mapping is None else mapping[old]
-        return replace(self, states=states, actions=actions, codes=codes)
+        keys = {}
+        for role, (labels, old) in self.keys.items():
+            labels, mapping = _merged(labels, tidy)
+            keys[role] = labels, old if mapping is None else mapping[old]
+        return replace(self, states=states, actions=actions, codes=codes, keys=keys)
 
     def taking(self, rows: NDArray[Any]) -> "Table":
         """Return the table of only these rows, and only the labels in them."""
@@ -127,6 +139,7 @@ class Table:
             codes=codes,
             numbers={role: column[rows] for role, column in self.numbers.items()},
             flags={role: column[rows] for role, column in self.flags.items()},
+            keys={role: (labels, own[rows]) for role, (labels, own) in self.keys.items()},
             cell=lambda role, row: self.cell(role, int(rows[row])),
             place=lambda positions: self.place(rows[positions]),
         )
@@ -164,6 +177,11 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     return unicodedata.normalize("NFC", str(cell).strip())
+
+
+def spelling(label: Any) -> str:
+    """Return the text by which a label is matched. The state (3, 4) may also be typed 3,4."""
+    return ",".join(map(text_of, label)) if isinstance(label, tuple) else text_of(label)
 
 
 def as_texts(labels: list[Any]) -> list[Any]:
@@ -220,10 +238,14 @@ def table_of_columns(
     cells: Cells = LISTS,
     unused: tuple[str, ...] = (),
 ) -> Table:
-    """Build a table from a column for each role."""
+    """Build a table from a column for each role. Without actions, every row has `STEP`."""
     roles = state_roles(columns)
     states, state_codes = cells.encode([columns[role] for role in roles])
-    actions, (action_codes,) = cells.encode([columns["action"]])
+    actions, action_codes = [STEP], np.zeros(len(state_codes[0]), np.int32)
+    if "action" in columns:
+        actions, (action_codes,) = cells.encode([columns["action"]])
+    encoded = {role: cells.encode([columns[role]]) for role in columns if role.startswith(KEY)}
+    keys = {role: (labels, own) for role, (labels, (own,)) in encoded.items()}
     codes = dict(zip(roles, state_codes, strict=True), action=action_codes)
     others = {role: column for role, column in columns.items() if role not in codes}
     numbers = {role: column for role, column in columns.items() if holds_numbers(role)}
@@ -241,4 +263,4 @@ def table_of_columns(
     def cell(role: str, row: Any) -> Any:
         return cells.cell(others[role], int(row))
 
-    return Table(name, headings, states, actions, codes, numbers, cell, place, flags, unused)
+    return Table(name, headings, states, actions, codes, numbers, cell, place, flags, unused, keys)

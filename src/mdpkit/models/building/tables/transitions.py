@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -21,6 +22,7 @@ from mdpkit.models.building.tables.quantities import options_with_columns, rows_
 from mdpkit.models.building.tables.table import BLANK, Table
 from mdpkit.models.building.validation import MOST_LISTED, raise_faults
 from mdpkit.models.labels import Labels
+from mdpkit.models.rows import frozen
 
 #: In the action column of a row with no next state, this declares a terminal state.
 TERMINAL = "(terminal)"
@@ -81,10 +83,23 @@ def _split_states(table: Table, start: Any) -> Iterator[str]:
             )
 
 
+def _paying_at_the_end(parts: Parts, rewards: Mapping[Any, float]) -> Parts:
+    """Make a terminal state's reward its final value, unless it has been given another."""
+    values, sign = parts.final_values.copy(), -1 if parts.minimize else 1
+    for k in np.flatnonzero((np.diff(parts.rows.first_pair) == 0) & (values == 0)).tolist():
+        values[k] = sign * rewards.get(parts.states[k], 0) + 0.0
+        if not np.isfinite(values[k]):
+            raise ModelError(f"The final value of state {parts.states[k]!r} is not finite.")
+    return parts._replace(final_values=frozen(values, float))
+
+
 def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Parts]:
     """Build a model or each step's, or raise with all the faults that can be found at once."""
     if (comments := commented_rows(table, options.get("start"))) is not None:
         table = table.taking(np.flatnonzero(~comments))
+    if "action" not in table.headings:
+        actions = np.where(table.codes["next state"] == BLANK, BLANK, table.codes["action"])
+        table = replace(table, codes={**table.codes, "action": actions})
     given = options.get("terminal")
     listed = [] if given is None else terminal_states(Labels(table.states), given)
     table, flagged = read_endings(table, listed) if "terminal" in table.flags else (table, {})
@@ -122,6 +137,8 @@ def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Par
         own, settings = [x[rows] for x in columns], options_with_columns(table, options, rows)
         place = table.place if rows is ... else lambda found: table.place(rows[found])
         parts = from_outcomes.from_table(*labels, own, settings, place)
+        if table.state_rewards:
+            parts = _paying_at_the_end(parts, table.state_rewards)
         return parts._replace(unused_columns=table.unused)
 
     if "step" in table.numbers:
