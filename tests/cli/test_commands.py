@@ -207,9 +207,6 @@ def test_a_closed_pipe_is_not_an_error_message():
 def test_the_public_tables_match_their_references(run):
     for row in csv.DictReader((DATA / "tables" / "reference.csv").read_text().splitlines()):
         path = DATA / "tables" / row["file"]
-        if "WIDE" in row["unusual"]:
-            assert "long shape" in run("solve --discount 0.95", path, status=2)
-            continue
         counts = ["--normalize"] * ("sum to 100" in row["unusual"])
         values = run("solve --discount 0.95 --json", path, *counts)["values"]
         assert len(values) == int(row["states"])

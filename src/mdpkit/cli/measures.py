@@ -34,7 +34,7 @@ def measuring(source: Source, names: Iterable[str]) -> Source:
     options = source.options
     known = (*options.get("measure", ()), *options.get("measure_rate", ()))
     new = [name for name in names if name not in known]
-    if not (new and source.is_file and mk.formats.registry.is_table(source.name)):
+    if not (new and source.kind == "table"):
         return source
     return replace(source, options={**options, "measure": (*options.get("measure", ()), *new)})
 

@@ -16,6 +16,7 @@ import click
 import mdpkit as mk
 from mdpkit.cli.scripts import is_script, model_in
 from mdpkit.errors import ModelError, import_extra
+from mdpkit.models.building.assembly import checked_discount
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.unstored import Model
@@ -33,8 +34,8 @@ _OPTIONS = {
     "set": {
         "multiple": True,
         "metavar": "NAME=VALUE",
-        "help": "A setting of a built-in problem, an environment or a function, such as p=0.25; "
-        "or a constant of a PRISM or JANI model.",
+        "help": "A setting of a built-in problem, an environment, a map or a function, such as "
+        "p=0.25; or a constant of a PRISM or JANI model.",
     },
     "column": {
         "multiple": True,
@@ -43,7 +44,11 @@ _OPTIONS = {
         "terminal flag, rate, duration, reward_rate, cost_rate or step; or its number, if there "
         "are no headings. Repeat state and next_state for states in several columns.",
     },
-    "rewards": {"metavar": "FILE", "help": "Tables: the file or sheet that has the rewards."},
+    "rewards": {
+        "metavar": "NAME",
+        "help": "The table, sheet or Matlab variable that has the rewards.",
+    },
+    "transitions": {"metavar": "NAME", "help": "Matlab files: the variable to read as P."},
     "transpose": {"is_flag": True, "help": "Matrices: each column is a state, and sums to 1."},
     "ignore": {
         "multiple": True,
@@ -123,10 +128,6 @@ def typed_label(labels: Labels, text: str) -> Hashable:
     return labels[labels.index(text if text in labels else literal(text))]
 
 
-def _is_track(name: str) -> bool:
-    return name.lower().endswith(".racetrack")
-
-
 def _meant(name: str) -> list[str]:
     """Return the files, environments and problems that an unknown name may stand for."""
     files = sorted(glob.glob(f"{glob.escape(name)}.*"))
@@ -163,7 +164,7 @@ class Source:
     @property
     def is_file(self) -> bool:
         """Whether the name is a file's, rather than a problem's or an environment's."""
-        if self.is_gymnasium or _is_track(self.name) or is_script(self.name):
+        if self.is_gymnasium or is_script(self.name):
             return False
         if Path(self.name).suffix:
             return True
@@ -171,11 +172,18 @@ class Source:
         return is_folder and mk.formats.registry.is_parquet_folder(self.name)
 
     @property
+    def kind(self) -> str | None:
+        """The format of the file, such as "table", if the model is one."""
+        return mk.formats.registry.kind_of(self.name) if self.is_file else None
+
+    @property
     def lacks_discount(self) -> bool:
         """Whether neither the user nor the model gives a discount."""
         if "discount" in self.options or not self.is_file:
             return "discount" not in self.options and self.is_gymnasium
-        return mk.formats.registry.is_table(self.name)
+        if self.kind == "matlab":
+            return mk.formats.registry.format_of(self.name).discount_in(self.name) is None
+        return self.kind in ("table", "maps")
 
     def load(self, needs_discount: bool = True, comm: Any = None) -> Any:
         """Return the model: an MDP, a POMDP or a Simulator.
@@ -186,6 +194,8 @@ class Source:
         options = dict(self.options)
         if not needs_discount and self.lacks_discount:
             options["discount"] = 1.0
+        elif self.kind == "table" and "discount" not in options:
+            self._check_pays()
         start = options.pop("start", None)
         if self.is_file:
             model = self._read({**options, "mmap": "auto", "comm": comm}, start)
@@ -207,6 +217,16 @@ class Source:
             )
             model = model.replace(start=typed_label(model.states, start))
         return model
+
+    def _check_pays(self) -> None:
+        """Raise for a table that lacks a discount, if it has no rewards to discount either."""
+        model = self.load(needs_discount=False)
+        if isinstance(model, MDP) and not (model.rows.rewards.any() or model.final_values.any()):
+            raise ModelError(
+                f"{self.name} has no rewards, so every value is 0. Give them with --rewards FILE "
+                f"and --discount, or ask: mdpkit evaluate {self.name} --steps --endings --long-run"
+            )
+        checked_discount(None)
 
     def mdp(self, needs_discount: bool = True) -> MDP:
         """Return the model, which must be an MDP."""
@@ -244,15 +264,18 @@ class Source:
             raise ModelError(f"--{min(names).replace('_', '-')} does not apply to {self.name}.")
 
     def _read(self, options: dict[str, Any], start: str | None) -> Any:
+        is_table = (kind := self.kind) == "table"
+        if kind in ("maps", "racetrack") and options.pop("set", None):
+            options = self._settings() | options
         if given := options.keys() & {"set", "constants"}:
-            self._refuse(set() if mk.formats.registry.has_constants(self.name) else given)
+            self._refuse(set() if kind == "languages" else given)
             lists = ",".join(text for name in given for text in options.pop(name))
             texts = re.sub(r"\s*=\s*", "=", lists).replace(",", " ").split()
             options["constants"] = assignments(tuple(texts), f"--{min(given)}")
-        if start is not None and mk.formats.registry.is_table(self.name):
+        if start is not None and is_table:
             options["start"] = start
         for name in options.keys() & {"measure", "measure_rate"}:
-            self._refuse(set() if mk.formats.registry.is_table(self.name) else {name})
+            self._refuse(set() if is_table else {name})
             options[f"{name}s"] = options.pop(name)
         if "column" in options:
             options["columns"] = named_columns(options.pop("column"))
@@ -260,17 +283,17 @@ class Source:
             (options["sheet"],) = options["sheet"]
         if "terminal" in options:
             terminal = _final_values(options.pop("terminal"))
-            if not mk.formats.registry.is_table(self.name):
+            if kind not in ("table", "maps"):
                 # Labels need not be text here, so the model is read once to learn them.
                 states = self.as_mdp(mk.load(self.name, **options)).states
                 terminal = {typed_label(states, text): x for text, x in terminal.items()}
+            elif kind == "maps":
+                terminal = {literal(text): x for text, x in terminal.items()}
             options["terminal"] = terminal if any(terminal.values()) else list(terminal)
         return mk.load(self.name, **options)
 
     def _build(self, options: dict[str, Any]) -> Any:
         name, settings = self.name, self._settings()
-        if _is_track(name):
-            name, settings = "racetrack", {"track": Path(name), **settings}
         build = mk.problems.catalogue().get(name.lower().replace("_", "-"))
         if build is None:
             close = _meant(name)

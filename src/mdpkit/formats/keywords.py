@@ -1,7 +1,7 @@
 """The keyword format of IIT Bombay's course CS747.
 
-``numStates S``, ``numActions A``, ``start s``, ``end s …``, ``transition s a t reward probability``,
-``mdptype`` and ``discount γ``, each on a line of its own. States and actions count from 0.
+Its lines are ``numStates S``, ``numActions A``, ``start s``, ``end s …``, ``mdptype``,
+``discount γ`` and ``transition s a t reward probability``. States and actions count from 0.
 """
 
 import re

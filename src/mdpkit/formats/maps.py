@@ -12,7 +12,10 @@ from mdpkit.runtime.files import PathLike
 #: A text that can only be a map: walls, floor and single letters, with no digit or separator.
 TOP = re.compile(r"(?=[^#.]*[#.]|[SFHG\s]+\Z)(?![^a-z]*[a-z]{3})[#.A-Za-z\s]+\Z")
 #: A racetrack has a start and a finish, and neither goal nor hole. Its size may come first.
-TRACK = re.compile(r"(?=[^Ss]*[Ss])(?=[^Ff]*[Ff])(?=[^#@]*[#@])\s*(\d+ *, *\d+)?[#@.SsFf\s]+\Z")
+TRACK = re.compile(
+    r"\s*\d+ *, *\d+\s*\n#{4}[#.A-Za-z\s]+\Z"
+    r"|(?=[^Ss]*[Ss])(?=[^Ff]*[Ff])(?=[^#@]*[#@])[#@.SsFf\s]+\Z"
+)
 
 
 def read(path: PathLike, **options: Any) -> GridWorld:

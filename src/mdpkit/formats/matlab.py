@@ -61,7 +61,8 @@ def _variables(path: PathLike) -> dict[str, Any]:
         raise
     except (ValueError, TypeError, LookupError, OSError, zlib.error, matlab.MatReadError) as error:
         raise ModelError(
-            f"Cannot read {path} as a Matlab file: {error}. Is it cut off? In Octave, save with -v7."
+            f"Cannot read {path} as a Matlab file: {error}. Is it cut off? "
+            "In Octave, save with -v7."
         ) from None
     variables = {name: x for name, x in found.items() if not name.startswith("__")}
     for name, x in list(variables.items()):
@@ -88,6 +89,12 @@ def _find(variables: Mapping[str, Any], what: str, given: Any, path: PathLike) -
             if fits:
                 return variables[fits[0]]
     return None
+
+
+def discount_in(path: PathLike, variables: Mapping[str, Any] | None = None) -> Any:
+    """Return the discount that a file states, if any."""
+    stated = _find(_variables(path) if variables is None else variables, "discount", None, path)
+    return stated.item() if np.shape(stated) == (1, 1) else None
 
 
 def _by_action(array: Any) -> list[Any] | None:
@@ -124,8 +131,7 @@ def read(path: PathLike, **options: Any) -> MDP:
             f"the {what} with --{what} ({what}=)."
         )
     if options.get("discount") is None:
-        stated = _find(variables, "discount", None, path)
-        options["discount"] = stated.item() if np.shape(stated) == (1, 1) else None
+        options["discount"] = discount_in(path, variables)
     n_states, *_ = shape = (*np.shape(matrices[0]), len(matrices))
     if shape[:-1] != (n_states, n_states):
         raise ModelError(

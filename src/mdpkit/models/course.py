@@ -1,7 +1,7 @@
 """A fixed number of steps, with the model of each and the policy of each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -144,6 +144,11 @@ def has_steps(models: Any, policy: Any) -> bool:
     )
 
 
+def only_policy(mdp: Any) -> Policy:
+    """Return the policy of a model in which there is nothing to choose, or raise."""
+    return Policy.of(mdp, None)
+
+
 class Course:
     """What is followed at each step, and in which model.
 
@@ -161,7 +166,7 @@ class Course:
     def __init__(
         self, models: Any, policy: Any, horizon: int | None, uniform: bool = False
     ) -> None:
-        self._default = Policy.uniform if uniform else partial(Policy.of, rule=None)
+        self._default = Policy.uniform if uniform else only_policy
         if horizon is None and _is_plan(policy):
             horizon = None if is_listed(models) else policy.horizon
         listed = horizon is None and isinstance(models, Model) and rules_by_step(policy, models)

@@ -115,12 +115,13 @@ class Steps(Evaluation):
         return frozen(1 + self._ahead(self.values, 1), float)
 
     def headline(self) -> str:
-        return (
-            f"Expected {self._unit} before the policy ends (within {rounded_up(self.error_bound)})"
-        )
+        subject = "chain" if len(self.mdp.action_labels) == 1 else "policy"
+        bound = rounded_up(self.error_bound)
+        return f"Expected {self._unit} before the {subject} ends (within {bound})"
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
-        return dict(zip((self._unit, "action"), super().columns(states).values(), strict=True))
+        shown = (self._unit, "action")[: min(len(self.mdp.action_labels), 2)] or [self._unit]
+        return dict(zip(shown, super().columns(states).values(), strict=False))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

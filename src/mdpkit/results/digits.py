@@ -44,7 +44,7 @@ def number_text(value: float, error: float = 0.0, digits: int = 8) -> str:
     if not math.isfinite(value):
         return f"{value:g}"
     place = _last_place(error)
-    if not (rounded := round(value, -place) if place < 308 else 0.0):
+    if not (rounded := round(float(value), -place) if place < 308 else 0.0):
         return "0" if place <= 0 else f"±{rounded_up(abs(value) + error)}"
     known = math.floor(math.log10(abs(rounded))) + 1 - place
     return f"{value:.{digits}g}" if known > digits else f"{rounded:.{max(known, 1)}g}"

@@ -85,7 +85,7 @@ FAULTS = {
     MACHINE.replace("good,repair", "Good,repair"): "line 4: .*'Good'.* misspelling of 'good'",
     MACHINE.replace(HEAD, HEAD + ",cost"): "both a reward column, 'reward', and a cost column",
     MACHINE.replace(HEAD, HEAD + ",Reward"): "'reward', 'Reward' could each be the reward",
-    "state,action,p_low,p_high,reward\nlow,a,0.5,0.5,1": "no next state or prob.*\n.*long shape",
+    "state,action,x,y,reward\nlow,a,0.5,0.5,1": "no next state or prob.*\n.*row per outcome",
     f"{HEAD}\n" + 's,a,s,1,"1,250"\n' * 2: "line 2: .* could be 1250 or 1.25.\n.*--decimal",
     f"{HEAD}\ns,a,s,1,1.250\n".replace(",", ";"): "line 2: .* could be 1.25 or 1250",
     MACHINE.replace("0.7,", '"0,7",').replace("600", "1.600"): "line 5: .* could be 1.6 or 1600",

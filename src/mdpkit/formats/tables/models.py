@@ -64,16 +64,16 @@ def _table(path: PathLike, shape: Shape, layout: Any, turn: bool | None, counts:
 
 def _transitions(source: Any, shape: Shape, layout: Any, *reading: Any) -> tuple[Table, Any]:
     """Return the table, and an error to raise if it turns out to have no rewards."""
-    own, doubt = shape.excusing("action"), None
+    doubt = None
     if isinstance(source, Mapping):
-        tables = {action: _table(path, own, layout, *reading) for action, path in source.items()}
+        tables = {action: _table(path, shape, layout, *reading) for action, path in source.items()}
         return stacked(" and ".join(map(str, [*source.values()][:3])), tables), None
     if not isinstance(titles := layout.get("sheet"), list | tuple):
         try:
             return _table(source, shape, layout, *reading), None
         except SheetsError as error:
             titles, doubt = error.titles, error
-    tables = {str(x): _table(source, own, layout | {"sheet": x}, *reading) for x in titles}
+    tables = {str(x): _table(source, shape, layout | {"sheet": x}, *reading) for x in titles}
     if doubt and any("action" in table.headings for table in tables.values()):
         raise doubt
     return stacked(str(source), tables), doubt
@@ -134,7 +134,7 @@ def read(source: Any, **options: Any) -> MDP | StepModels:
     elif not source:
         raise ModelError("Give a file for at least one action.")
     reading = options.pop("transpose", None), bool(options.get("normalize"))
-    table, doubt = _transitions(source, shape.excusing("reward"), layout, *reading)
+    table, doubt = _transitions(source, shape.excusing(*shape.spare), layout, *reading)
     pays = any(role.split()[0] in ("reward", "cost") for role in table.numbers)
     if sheets := {} if pays and rewards is None else _reward_sheets(rewards, source, layout):
         if len(sheets) > 1:
@@ -145,8 +145,7 @@ def read(source: Any, **options: Any) -> MDP | StepModels:
         table = with_rewards(table, sheets[min(sheets)], min(sheets))
     elif doubt and not pays:
         raise ModelError(f"{doubt} If each is an action, name them all, or give rewards.")
-    elif not pays:
-        shape.check_rest(["reward"], table.unused, table.name)
+    shape.check_rest(shape.missing(table.headings), table.unused, table.name)
     _as_in_table(options, table)
     settings: Any = options
     found = from_table(table, settings, shape)

@@ -114,6 +114,7 @@ def from_frame(frame: Any, options: Any) -> Parts | list[Parts]:
         if is_long or not (layout := layout_of(sheet := sheet_of_frame(frame, decimal), shape)):
             raise
         table = table_of_sheet(sheet, layout, shape, transpose, bool(options.get("normalize")))
+        shape.check_rest(shape.missing(table.headings), table.unused, table.name)
     else:
         check_not_turned(table, transpose)
     return from_table(table, Options(**options), shape)  # type: ignore[typeddict-item]

@@ -195,9 +195,9 @@ class Shape:
         ignored = () if ignore is None else ignore if is_list else [ignore]
         return replace(self, named={}, ignored=tuple(map(str, ignored))).with_columns(named)
 
-    def excusing(self, role: str) -> "Shape":
-        """Return the shape of a table that need not have a role, which comes from elsewhere."""
-        return replace(self, excused=(*self.excused, role))
+    def excusing(self, *roles: str) -> "Shape":
+        """Return the shape of a table that need not have some roles, which may be elsewhere."""
+        return replace(self, excused=self.excused + roles)
 
     @cached_property
     def positions(self) -> dict[str, int] | None:
@@ -295,11 +295,11 @@ class Shape:
         patterns = self.words.values()
         rest = [x for x in unused if not (is_notes(x) or self.ignores(x) or role_of(x))]
         rest = [x for x in rest if not any(re.fullmatch(word, _spaced(x)) for word in patterns)]
-        if missing and rest:
+        if (missing := [role for role in missing if role in self.spare]) and rest:
             raise ModelError(
                 f"{where}: found no {' or '.join(missing)} column, but there is "
-                f"{name_some(rest)}.\nName the column with --column {missing[0]}=HEADING "
-                f'(columns={{"{missing[0]}": "HEADING"}}). If there is none, pass '
+                f"{name_some(rest)}.\nName the column with --column {missing[-1]}=HEADING "
+                f'(columns={{"{missing[-1]}": "HEADING"}}). If there is none, pass '
                 f"{ignoring(rest[0])}."
             )
 

@@ -90,6 +90,11 @@ def _is_numeric(cells: Sequence[Any]) -> bool:
     return 2 * sum(map(is_number, given)) > len(given) or not given
 
 
+def _is_text(cells: Sequence[Any]) -> bool:
+    """Whether a column has words, and no number at its top."""
+    return not (_is_numeric(cells) or any(map(is_number, cells[:50])))
+
+
 def _labelled(sheet: Sheet, first: int, shape: Shape) -> Layout | None:
     """Return the layout if the row above `first` has headings that name the labels below it."""
     body, headings = sheet.below(first), sheet.labels(sheet.rows[first - 1])
@@ -107,7 +112,7 @@ def _by_column(body: Sheet, headings: list[Any], first: int, places: list[int]) 
     best, top = None, body._replace(rows=body.rows[:_TOP])
     for place in places:
         labels = body.labels(body.column(place))
-        if is_number(headings[place]) or (headings[place] and headings[place] in labels):
+        if is_number(headings[place]):
             continue
         targets, others = _targets([None] * (place + 1) + headings[place + 1 :], labels)
         fits = all(_is_numeric(top.column(k)) for k in [*targets][:3])
@@ -229,7 +234,7 @@ def _chances(body: Sheet, layout: Layout, taken: set[int], shape: Shape) -> tupl
     A column that names no row is a terminal state, unless the rows are complete without it.
     """
     last = len(layout.headings) - 1
-    others = {k: x for k, x in layout.others.items() if _is_numeric(body.column(k))}
+    others = {k: x for k, x in layout.others.items() if not _is_text(body.column(k))}
     found = {
         k: label
         for k, label in sorted((layout.targets | others).items())
@@ -291,7 +296,8 @@ def _faults(body: Sheet, columns: Any, targets: dict[int, Any], matrix: Floats) 
             yield (
                 f"{body.place(np.array([seen[key], row]))}: there are two rows for "
                 f"{name_some(key)}.\nIf a column tells them apart, name it with --column "
-                'action=HEADING (columns={"action": "HEADING"}).'
+                'action=HEADING (columns={"action": "HEADING"}). If these are several matrices, '
+                "give each a sheet or file of its own."
             )
         elif len(body.rows[row]) <= places[0]:
             yield f"{body.at(row)}: the row of {key[0]!r} is empty. For a terminal state, write 0."
