@@ -66,7 +66,7 @@ def test_every_spelling_gives_the_same_model(load, spelling):
 FAULTS = {
     "": "m.csv is empty",
     HEAD: "no rows of transitions",
-    "\n".join(LINES): "line 1: found no state or action or next state",
+    "\n".join(LINES): "line 1: found no state or next state",
     MACHINE.replace("0.3,", "0.2,"): "lines 2-3: .* action 'run' in state 'good' sum to 0.9",
     "\n\n" + MACHINE.replace("0.1", "-0.1"): "line 10: .*'repair' in state 'worn' is -0.1",
     f"{HEAD}\r\ra,go,a,1,?": "line 3: the reward",
