@@ -73,8 +73,10 @@ def beside_mdplib():
         with tempfile.TemporaryDirectory() as folder:
             peer = mdplib_model(mdp, folder)
         run = partial(peer.QLearning, 0.9, 0.0, 0.1, s0=0, max_iter=steps, verbose=False)
-        theirs = steps / median_time(run, 0.7)
-        ours = speed(mdp, learner, steps, 0.7, record_every=every)
+        learning = partial(mk.learn, mdp, learner, steps=steps, record_every=every)
+        learning()
+        turns = [[median_time(f, most=1) for f in (learning, run)] for _ in range(5)]
+        ours, theirs = steps / np.median(turns, 0)
         best = mk.solve(mdp).values
         own = mk.learn(mdp, learner, steps=steps, record_every=steps).values
         errors = (f"{np.abs(values - best).mean():.2f}" for values in (own, np.array(peer.value)))
@@ -223,7 +225,7 @@ def main():
     publish(
         "learning",
         "Q-learning on one core, in million steps a second over 5 million steps, with schedules "
-        "for ε and α and with snapshots. mdplib (C++) records nothing.",
+        "for ε and α and with snapshots. mdplib (C++) records nothing. Medians of five runs each.",
         beside_mdplib(),
         "Every learner, in million real steps a second. A trace costs what its active entries "
         "cost; a large table is slower only because it leaves the processor's cache.",

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
+from mdpkit.compiling.prefetch import prefetch
 from mdpkit.learning.environments.space import Space
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.environments.world import ENDED, GOING, World
@@ -20,6 +21,8 @@ from mdpkit.runtime.randomness import Random
 #: A slot gives its own outcome if 32 random bits are below its threshold, and else its alias.
 #: The two successors share a word, the alias in the high half, so that choosing takes no branch.
 _SLOT = np.dtype([("threshold", "i8"), ("successors", "i8"), ("rewards", "f8", 2)])
+#: More slots than this do not stay in the cache. Up to `_AHEAD` of a state's are prefetched.
+_CACHED, _AHEAD = 2**17, 32
 _tables: WeakKeyDictionary[MDP, dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -131,6 +134,15 @@ class SampledWorld(World):
         first = self.first_outcome
         return self.draw(self.slots, first[pair], first[pair + 1] - first[pair])
 
+    def look_ahead(self, place: int) -> None:
+        """Fetch a state's slots while the learner waits for its values, and not after."""
+        start = self.space.first(place) * self.width
+        count = self.space.n_actions(place) * self.width
+        for k in range(0, count if count <= _AHEAD else 0, 2):
+            prefetch(self.slots, start + k)
+
     def step(self, place: int, action: int) -> tuple[int, float, int]:
         place, reward = self.outcome(self.space.first(place) + action)
+        if len(self.slots) > _CACHED:
+            self.look_ahead(place)
         return place, reward, ENDED if len(self.resting) and self.resting[place] else GOING
