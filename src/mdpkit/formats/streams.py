@@ -206,7 +206,7 @@ def read_text(path: PathLike) -> str:
 def top_of(path: PathLike) -> str:
     """Return a file's first 64 kB as text, to tell its format by. Other bytes are dropped."""
     with reading(path) as file:
-        return file.read(2**16).decode("ascii", "ignore").replace("\0", "")
+        return file.read(2**16).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
 
 
 def check_options(

@@ -18,6 +18,7 @@ CHAINS = {
     "absorbing": CHAIN + "scrap,0,0,1\n",
     "a row of zeros": CHAIN + "scrap,0,0,0\n",
     "another order": "from/to,scrap,used,new\nused,1/4,1/2,1/4\nnew,,.5,.5\n",
+    "states last": "scrap,used,new,state\n0,.5,.5,new\n.25,.5,.25,used\n",
     "per cent": ",new,used,scrap\nnew,50,50,-\nused,25,50,25\n",
     "signs of per cent": ",new,used,scrap\nnew,50%,50%,\nused,25%,50%,25%\n",
     "german": CHAIN.replace(",", ";").replace(".", ","),
@@ -175,7 +176,7 @@ def test_states_in_several_columns_are_named_tuples(load, headings, columns):
 FAULTS = [
     (CHAIN.replace("0.25\n", "0.2\n"), None, r"line 3: .*'used' sum to 0\.95"),
     (CHAIN.replace("0.25\n", "n/a\n"), None, "line 3: the chance of going to 'scrap' is 'n/a'"),
-    (CHAIN.replace("\nused", "\nUsed"), None, "'used'.* misspelling of 'Used'"),
+    (CHAIN.replace("\nused", "\nUsed"), None, "line 3: the row 'Used' stands where .* 'used'"),
     (CHAIN + "new,1,0,0\n", None, "lines 2, 4: there are two rows for 'new'"),
     (CHAIN + "scrap\n", None, "line 4: the row of 'scrap' is empty"),
     (CHAIN + ",1,0,0\n", None, "line 4: this row has no state"),

@@ -80,6 +80,9 @@ class Archive:
                 "and MDP.from_arrays."
             )
         self.header: dict[str, Any] = json.loads(self.array("header", np.uint8, 1).tobytes())
+        # No checksum covers a zip file's list of members, and some arrays are optional.
+        if lost := [name for name in self.header.pop("members", ()) if name not in self]:
+            raise ValueError(f"the array {lost[0]} is missing")
 
     def __contains__(self, name: str) -> bool:
         return f"{name}.npy" in self.members.namelist()
@@ -124,7 +127,10 @@ def write_archive(
     path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Write JSON data and arrays, atomically. Arrays that are None are left out."""
-    text = json.dumps({"kind": kind, "version": version, **header}, separators=(",", ":"))
+    names = [name for name, array in arrays.items() if array is not None]
+    text = json.dumps(
+        {"kind": kind, "version": version, **header, "members": names}, separators=(",", ":")
+    )
     arrays = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with writing(path) as file:
         if is_gzipped(path):

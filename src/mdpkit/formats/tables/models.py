@@ -44,7 +44,7 @@ def _pays(title: str) -> bool:
     return role_of(title) in ("reward", "cost") and len(title) > 2
 
 
-def _table(path: PathLike, shape: Shape, layout: Any, turn: bool | None, counts: bool) -> Table:
+def _table(path: PathLike, shape: Shape, layout: Any, turn: bool | None, options: Any) -> Table:
     """Read a table with a row for each outcome, or a column for each next state."""
     try:
         table = joined(_format(path).read_table(path, shape, **layout))
@@ -59,7 +59,7 @@ def _table(path: PathLike, shape: Shape, layout: Any, turn: bool | None, counts:
         return table
     if len(found) > 1:
         raise SheetsError.of(path, [*found])
-    return table_of_sheet(sheets[min(found)], found[min(found)], shape, turn, counts)
+    return table_of_sheet(sheets[min(found)], found[min(found)], shape, turn, options)
 
 
 def _transitions(source: Any, shape: Shape, layout: Any, *reading: Any) -> tuple[Table, Any]:
@@ -133,7 +133,7 @@ def read(source: Any, **options: Any) -> MDP | StepModels:
             raise ModelError(f"No file is named like {pattern}, with an action for {{action}}.")
     elif not source:
         raise ModelError("Give a file for at least one action.")
-    reading = options.pop("transpose", None), bool(options.get("normalize"))
+    reading = options.pop("transpose", None), options
     table, doubt = _transitions(source, shape.excusing(*shape.spare), layout, *reading)
     pays = any(role.split()[0] in ("reward", "cost") for role in table.numbers)
     if sheets := {} if pays and rewards is None else _reward_sheets(rewards, source, layout):

@@ -70,7 +70,9 @@ def find_header(rows: Iterable[Sequence[Any]], shape: Shape) -> Header:
         return numbered
     for number, cells in enumerate(rows):
         if any(str(cell).strip() for cell in cells):
-            found = shape.candidates(cells) if len(cells) > 1 else {}
+            # Asking each cell of a large matrix for its role would take longer than reading it.
+            is_matrix = len(cells) > 50 and all(map(is_number, cells[1:6]))
+            found = shape.candidates(cells) if len(cells) > 1 and not is_matrix else {}
             fit = len(shape.required) - len(shape.missing(found))
             # One match may be chance: "a" is a label as well as a heading.
             header = Header(not shape.lacking(found), fit if fit > 1 else 0, number, cells)

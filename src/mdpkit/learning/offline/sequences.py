@@ -112,8 +112,8 @@ def as_steps(
         f"{table.at(row)}: this row has no {' or '.join(k for k in keys if keys[k][row] == BLANK)}."
         for row in np.flatnonzero((filled > 0) & (filled < len(keys)))
     )
-    used = np.flatnonzero(filled)
-    table, ended, cut = table.taking(used), ended[used], cut[used]
+    if len(used := np.flatnonzero(filled)) < len(filled):
+        table, ended, cut = table.taking(used), ended[used], cut[used]
     ids = table.keys[ID][1] if ID in table.keys else np.zeros(len(used), np.int32)
     times = _times(table, decimal) if TIME in table.keys else None
     order = np.argsort(ids, kind="stable") if times is None else np.lexsort((times, ids))

@@ -113,7 +113,7 @@ def from_frame(frame: Any, options: Any) -> Parts | list[Parts]:
         is_long = len(frame) > most_rows(len(frame.columns)) if hasattr(frame, "columns") else True
         if is_long or not (layout := layout_of(sheet := sheet_of_frame(frame, decimal), shape)):
             raise
-        table = table_of_sheet(sheet, layout, shape, transpose, bool(options.get("normalize")))
+        table = table_of_sheet(sheet, layout, shape, transpose, options)
         shape.check_rest(shape.missing(table.headings), table.unused, table.name)
     else:
         check_not_turned(table, transpose)

@@ -98,7 +98,7 @@ def _parse(text: str) -> Track:
     if size and {*map(int, size.groups())} != {*cells.symbols.shape}:
         rows, columns = cells.symbols.shape
         raise ModelError(f"Line 1 says {size[0]}, but the map has {rows} rows of {columns} cells.")
-    cells.check_known(SYMBOLS, "Use @ or # for a wall, s, f, and a space or . for the road.")
+    cells.check_known(SYMBOLS, "Use @ or # for a wall, S, F, and a space or . for the road.")
     for symbols, name in ((START, "start"), (FINISH, "finish")):
         if not cells.where(symbols).any():
             raise ModelError(f"The map has no {name}. Mark its cells with {symbols[0]}.")

@@ -44,7 +44,7 @@ class Sheet(NamedTuple):
             stop = len(row)
             while stop and is_empty(row[stop - 1]):
                 stop -= 1
-            if stop and not str(row[0]).startswith(("# ", "##", "sep=")):
+            if stop and not str(row[0]).startswith(("# ", "##", "sep=", "```")):
                 kept.append(row if stop == len(row) else row[:stop])
                 lines.append(line)
         margin = 0

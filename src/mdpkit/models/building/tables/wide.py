@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -115,6 +115,9 @@ def _by_column(body: Sheet, headings: list[Any], first: int, places: list[int]) 
         if is_number(headings[place]):
             continue
         targets, others = _targets([None] * (place + 1) + headings[place + 1 :], labels)
+        if role_of(headings[place]) == "state":
+            anywhere = _targets([None if k == place else x for k, x in enumerate(headings)], labels)
+            targets, others = anywhere if len(anywhere[0]) > len(targets) else (targets, others)
         fits = all(_is_numeric(top.column(k)) for k in [*targets][:3])
         if fits and len(targets) > (len(best.targets) if best else 0):
             best = Layout(first, headings, place, targets, others)
@@ -128,7 +131,7 @@ def _square(sheet: Sheet, first: int) -> Layout | None:
     width, top = widths.most_common(1)[0][0], rows[0]
     if len(top) != width or not all(_is_numeric(row[1:]) for row in rows[1:3]):
         return None
-    if width == count and all(map(is_number, top[:_TOP])):
+    if width == count and _is_numeric(top):
         return Layout(first, [], None, {k: k for k in range(count)}, {})
     if width == count - 1 and len({*top}) == width > 1 and is_number(rows[1][0]):
         labels = sheet.labels(top)
@@ -165,7 +168,7 @@ def _body(sheet: Sheet, layout: Layout) -> Sheet:
             k
             for k, (label, row) in enumerate(zip(labels, rows, strict=True))
             if not _is_total(label, k == len(rows) - 1)
-            if len(row) > layout.states + 1 or label in named
+            if len(row) > min(layout.states + 1, *layout.targets) or label in named
         ]
         whole, found = body, np.array(kept, int)
         body = whole._replace(rows=[rows[k] for k in kept], place=lambda x: whole.place(found[x]))
@@ -253,7 +256,7 @@ def _chances(body: Sheet, layout: Layout, taken: set[int], shape: Shape) -> tupl
 
 
 def table_of_sheet(
-    sheet: Sheet, layout: Layout, shape: Shape, transpose: bool | None, normalize: bool
+    sheet: Sheet, layout: Layout, shape: Shape, transpose: bool | None, options: Any
 ) -> Table:
     """Return the table with a row for each entry that is not zero."""
     body = _body(sheet, layout)
@@ -265,6 +268,8 @@ def table_of_sheet(
     if "action" in columns:
         columns["action"] = body.labels(columns["action"])
     raise_faults(_faults(body, columns, targets, matrix))
+    if options.get("terminal") is None:
+        raise_faults(_renamed(body, own, nexts))
     if transpose:
         if len(columns) > 1:
             raise ModelError(f"{sheet.name} has other columns, so it cannot be transposed.")
@@ -281,10 +286,23 @@ def table_of_sheet(
     used = {**roles, **{str(k): k for k in targets}}
     texts = ["" if x is None or _is_total(x, True) else x for x in layout.headings]
     keys = replace(keys, unused=Columns(texts, used).unused)
-    return _unpivoted(keys, nexts, matrix, bool(transpose), normalize)
+    return _unpivoted(keys, nexts, matrix, bool(transpose), bool(options.get("normalize")))
 
 
-def _faults(body: Sheet, columns: Any, targets: dict[int, Any], matrix: Floats) -> Any:
+def _renamed(body: Sheet, own: list[Any], nexts: list[Any]) -> Iterator[str]:
+    """Find a row and a column that differ in name, where the rest are in the same order."""
+    rows = dict.fromkeys(own)
+    differing = [(a, b) for a, b in zip(rows, nexts, strict=False) if a != b]
+    if len(differing) < len(rows) and not any(a in nexts or b in rows for a, b in differing):
+        for row, column in differing:
+            yield (
+                f"{body.at(own.index(row))}: the row {row!r} stands where the columns have "
+                f"{column!r}.\nIf they are one state, spell it alike. If {column!r} is terminal, "
+                "say so with --terminal (terminal=)."
+            )
+
+
+def _faults(body: Sheet, columns: Any, targets: dict[int, Any], matrix: Floats) -> Iterator[str]:
     places, seen = [*targets], {}  # type: ignore[var-annotated]
     roles = [role for role in ("state", "action", "step") if role in columns]
     for row, key in enumerate(zip(*(columns[role] for role in roles), strict=False)):
