@@ -165,12 +165,13 @@ def growth() -> dict[str, float]:
 
 
 _LARGE = """
-import resource, time, mdpkit as mk
+import time, mdpkit as mk
+from benchmarks.isolation import status
 from benchmarks.factored_models import Savings
 mk.solve(Savings(100, 25).described())
 start = time.perf_counter()
 mk.solve(Savings(5000, 25).described())
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(time.perf_counter() - start, status("VmHWM"))
 """
 
 

@@ -51,7 +51,7 @@ TRIAL_SWEEPS, MOST_SWEEPS = 4000, 1_000_000
 FORCING = 0.01
 
 #: The same where products and backups are both cheap (benchmarks/factored.py).
-ROUGH_FORCING = 0.2
+ROUGH_FORCING = 0.35
 
 #: After this many backups that do not lower the residual, errors of evaluation may be what keeps
 #: the policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the goal's.

@@ -148,8 +148,8 @@ def best_of_sums(pairs: Pairs, ahead: Floats, rows: Ints, values: Floats, action
 
 
 @kernel
-def best_on_plane(pairs: Pairs, expected: Floats, values: Floats, actions: Ints) -> None:
-    """Do what `best` does for four outcomes, as on two grids, and finite expected values."""
+def best_unbranched(pairs: Pairs, expected: Floats, values: Floats, actions: Ints) -> None:
+    """Do what `best` does for one outcome; or for four, as on two grids, with finite values."""
     targets, weights = pairs.targets, pairs.weights
     for i in range(len(values)):
         rewards, row = pairs.rewards[pairs.reward_rows[i]], np.uint64(pairs.lookup_rows[i])
@@ -157,8 +157,12 @@ def best_on_plane(pairs: Pairs, expected: Floats, values: Floats, actions: Ints)
         choice, top, kept = 0, -np.inf, -np.inf
         for action in range(len(rewards)):
             ahead = 0.0
-            for k in range(4):
-                ahead += weights[k, row, action] * later[np.uint32(max(targets[k, row, action], 0))]
+            if len(weights):
+                for k in range(4):
+                    place = np.uint32(max(targets[k, row, action], 0))
+                    ahead += weights[k, row, action] * later[place]
+            else:
+                ahead = later[np.uint32(max(targets[0, row, action], 0))]
             q = rewards[action] + ahead
             choice, kept = action if q > top else choice, q if action == own else kept
             top = _larger(q, top)

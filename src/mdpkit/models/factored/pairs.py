@@ -23,6 +23,8 @@ MOST_KEPT = 2**29
 #: Rows of expected values are shared among states from so many actions on, up to so many entries.
 _LONG_ROW, _MOST_SHARED = 32, 2**23
 
+_GUESSES = 16
+
 _COUNTING = np.arange(BLOCK)
 
 
@@ -160,13 +162,14 @@ class Tables:
         is_whole = not pad and 2 * len(states) > len(self._base)
         ahead = expected[self._shared[0]] if is_whole and self._shared else None
         is_plane = is_whole and self.dynamics.n_outcomes == 4 and expected.min() > -np.inf
+        is_short = is_whole and self.dynamics.n_outcomes == 1 and self.n_actions < _LONG_ROW
 
         def work(run: slice) -> None:
             pairs, found = self.pairs(states[run]), (values[run], actions[run])
             if ahead is not None and self._shared:
                 kernels.best_of_sums(pairs, ahead, self._shared[1][states[run]], *found)
-            elif is_plane:
-                kernels.best_on_plane(pairs, expected, *found)
+            elif is_plane or is_short:
+                kernels.best_unbranched(pairs, expected, *found)
             else:
                 kernels.best(pairs, expected, pad, *found)
 
@@ -186,6 +189,15 @@ class Tables:
         if 4 * is_used.sum() > len(bases) or is_used.sum() * self.n_actions > _MOST_SHARED:
             return None
         return np.flatnonzero(is_used)[:, None] + kept[0][0].clip(0), (is_used.cumsum() - 1)[bases]
+
+    def guessed(self, states: Ints, expected: Floats) -> tuple[Floats, Ints]:
+        """Do what `best` does among a few actions; or among all, where none of those will do."""
+        tried = np.linspace(0, self.n_actions - 1, _GUESSES).astype(np.int64)
+        q = self.q(states, np.broadcast_to(tried, (len(states), _GUESSES)), expected)
+        values, actions = q.max(axis=1), tried[q.argmax(axis=1)]
+        stuck = np.flatnonzero(values == -np.inf)
+        values[stuck], actions[stuck] = self.best(states[stuck], expected)
+        return values, actions
 
     def climbed(self, states: Ints, expected: Floats, actions: Ints) -> tuple[Floats, Ints]:
         """Move each state's available action while Q rises; return that Q and the new actions."""

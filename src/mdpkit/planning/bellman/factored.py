@@ -54,7 +54,8 @@ class FactoredOperator(UnstoredOperator):
         self._guess: Ints | None = None
         self._doomed: Flags | None = None
         self._idle = mdp.is_terminal
-        self._samples, self._is_searching = 0, False
+        self._samples, self._is_searching, self._is_guessing = 0, False, False
+        self._climbs = not (mdp.tables.are_kept or self._width < _MANY_ACTIONS or mdp.monotone)
         self._relative = mdp.tables.dynamics.allowance + 2 * mdp.tables.rewards.roundings * EPSILON
         if mdp.monotone:
             # A near tie that rounding decides can narrow the search at each later level.
@@ -94,7 +95,9 @@ class FactoredOperator(UnstoredOperator):
     def _best(self, values: Floats, pad: float) -> tuple[Floats, Ints]:
         """Return max_a Q(s, a), with each term moved by `pad` of its size, and the actions."""
         mdp, expected = self.mdp, self._expected(values, pad)
-        if mdp.monotone is None:
+        if self._is_guessing:
+            found = self._tables.guessed(self._states, expected)
+        elif mdp.monotone is None:
             found = self._tables.best(self._states, expected, pad, self._guess)
             self._guess = found[1]
         else:
@@ -134,10 +137,11 @@ class FactoredOperator(UnstoredOperator):
         return Change(*_finish(np.require(values, float, ["C", "W"]), found, new_values, choices))
 
     def first_guess(self, values: Floats, goal: Goal) -> tuple[Floats, Ints]:
-        self._is_searching = True
+        self._is_searching, self._is_guessing = True, self._climbs
         while True:
             found, choices = super().first_guess(values, goal)
             if not (len(self.mdp.known_dead_ends) and (lost := found == -np.inf).any()):
+                self._is_guessing = False
                 return values, choices
             self._doomed = lost if self._doomed is None else self._doomed | lost
             self._idle = self._doomed | self.mdp.is_terminal
@@ -146,10 +150,9 @@ class FactoredOperator(UnstoredOperator):
         return self._chain.become(choices).ahead
 
     def climb(self, values: Floats, choices: Ints) -> float | None:
-        tables, states = self._tables, np.flatnonzero(choices >= 0)
-        is_cheap = tables.are_kept or self._width < _MANY_ACTIONS
-        if is_cheap or self.mdp.monotone or self.discount == 1:
+        if not self._climbs or self.discount == 1:
             return None
+        tables, states = self._tables, np.flatnonzero(choices >= 0)
         actions = choices[states] - states * self._width
         found, actions = tables.climbed(states, self._expected(values), actions)
         choices[states] = states * self._width + actions
