@@ -30,6 +30,10 @@ def run(tmp_path, monkeypatch, capsys):
 def test_a_limit_reads_its_column(run):
     answer = run(f"solve {ROADS} --average --limit spend=0.7 --json -o best.csv --plot best.png")
     assert (answer["start_value"], answer["prices"]["spend"]) == pytest.approx((7.64, -24.8))
+    own = run(f"evaluate {ROADS} best.csv --average --measure spend --json")
+    assert (own["start_value"], own["measures"]["spend"]["start_value"]) == pytest.approx(
+        (7.64, 0.7)
+    )
     assert "Price of spend: -24.8" in run(f"solve {ROADS} --average --limit spend=0.1:0.7")
     answer = run(f"solve {ROADS} --discount 1 --horizon 9 --limit spend=3 --json -o plan.csv")
     own = run(f"evaluate {ROADS} plan.csv --discount 1 --measure spend --json")

@@ -33,7 +33,7 @@ def _policy(mdp: Any, name: str, average: bool, horizon: int | None) -> Any:
     policy = Policy.uniform(mdp) if name == "uniform" else mk.load_policy(name, mdp)
     if isinstance(policy, list) and horizon not in (None, len(policy)):
         raise mk.ModelError(f"{name} covers {len(policy):,} steps, not {horizon:,}.")
-    return [policy] * horizon if horizon and not isinstance(policy, list) else policy
+    return [policy] * horizon if horizon and not isinstance(policy, list | mk.Lottery) else policy
 
 
 def _show_trace(frame: Any, as_json: bool, all_steps: bool) -> None:

@@ -82,7 +82,7 @@ class Timing(NamedTuple):
 def refuse_timing(model: Any, what: str, way_out: str = "") -> None:
     """Raise if a model has durations or rates, which `what` would pass over."""
     if getattr(model, "timing", None) is not None:
-        way_out = way_out or "solve, solve_average, evaluate and simulate take such a model."
+        way_out = way_out or "solve, evaluate, simulate and learn take such a model."
         raise ModelError(f"{what} cannot use this model's durations or rates. {way_out}")
 
 

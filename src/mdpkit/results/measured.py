@@ -34,6 +34,8 @@ class Measured(float):
 def expectation(chances: Floats, values: Floats, errors: Floats) -> Measured:
     """Return the mean of some values with its bound, rounding included."""
     used = chances.nonzero()[0]
+    if len(used) == 1 and chances[only := used[0]] == 1:
+        return Measured(values[only], errors[only])
     with np.errstate(invalid="ignore"):
         terms = chances[used] * values[used]
         mean = terms.sum()

@@ -248,3 +248,11 @@ def test_the_nearest_limit_can_be_met_as_it_is_printed(sign):
     nearest = float(re.findall(r"met is x (\S+)\. ", str(caught.value))[0])
     assert mk.solve(mdp, limits={"x": (None, nearest) if sign > 0 else (nearest, None)})
     assert nearest == pytest.approx(sign / 0.3, rel=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_a_saved_lottery_is_not_taken_for_a_mixture_of_actions(suffix, tmp_path):
+    mdp = roads(0.9)
+    lottery = mk.Lottery([["leave"] * 5, ["patch"] * 5], [0.25, 0.75])
+    mk.save(saved := mk.evaluate(mdp, lottery), path := tmp_path / f"lottery.{suffix}")
+    assert mk.evaluate(mdp, mk.load_policy(path, mdp)).values == pytest.approx(saved.values)

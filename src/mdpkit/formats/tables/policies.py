@@ -10,18 +10,22 @@ from mdpkit.formats.registry import format_of, is_table
 from mdpkit.formats.tables.by_variable import policy_table
 from mdpkit.models.building.misspellings import hashed_labels, is_error_cell
 from mdpkit.models.building.tables.comments import commented_rows
-from mdpkit.models.building.tables.headings import MARGIN, POLICY
+from mdpkit.models.building.tables.headings import MARGIN, MEASURE, POLICY
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.table import BLANK, Table, text_of
 from mdpkit.models.building.validation import raise_faults
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.lottery import Lottery
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Ints
 from mdpkit.models.steps import StepModels
 from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime.files import PathLike
+
+#: The columns that a saved lottery has, read as numbers.
+_LOTTERY = {f"{MEASURE}{heading}": heading for heading in ("policy", "chance")}
 
 
 def _positions(labels: Labels, texts: list[str], codes: Any) -> Ints:
@@ -113,7 +117,8 @@ def load_policy(
     path : str or path
         A table with the columns state and action, and probability if the policy mixes actions.
         Other columns, and rows for terminal states, are ignored. With several steps in a step
-        column, as in a saved plan, the result is a list with a policy for each.
+        column, as in a saved plan, the result is a list with a policy for each. With the columns
+        policy and chance too, it is a `Lottery`.
     mdp : MDP or StepModels
         Its labels are matched by their text, so the cell 7 is the state 7 or "7".
     columns, decimal, encoding, sheet
@@ -121,10 +126,31 @@ def load_policy(
     """
     if not is_table(path):
         raise ModelError(f"{path}: a policy is read from a table, such as a .csv file.")
-    models = mdp if isinstance(mdp, StepModels) else [mdp]
-    check_known(models[0])
+    check_known(first := mdp[0] if isinstance(mdp, StepModels) else mdp)
     read = format_of(path).read_table
-    table = policy_table(lambda x: read(path, POLICY.naming(x), **layout), models[0], columns)
+    table = policy_table(lambda x: read(path, POLICY.naming(x), **layout), first, columns)
+    if "policy" not in table.unused or "chance" not in (*table.unused, *table.headings.values()):
+        return _by_step(table, mdp)
+    table = policy_table(
+        lambda x: read(path, POLICY.naming(x).with_columns(_LOTTERY), **layout), first, columns
+    )
+    numbers, chances = (table.numbers[role] for role in _LOTTERY)
+    groups = [np.flatnonzero(numbers == k) for k in np.unique(numbers[~np.isnan(numbers)])]
+    wrong = np.isnan(numbers + chances) & (table.codes["action"] != BLANK)
+    for rows in groups:
+        wrong[rows] |= chances[rows] != chances[rows[0]]
+    if wrong.any():
+        raise ModelError(
+            f"{table.at(wrong.argmax())}: each row of a lottery needs its policy's number, and the "
+            "same chance as that policy's other rows. Rename the policy column if it is no lottery."
+        )
+    policies = [_by_step(table.taking(rows), mdp) for rows in groups]
+    return Lottery(policies, [chances[rows[0]] for rows in groups])
+
+
+def _by_step(table: Table, mdp: Any) -> Any:
+    """Return a table's policy, or a list with one for each step."""
+    models = mdp if isinstance(mdp, StepModels) else [mdp]
     steps = table.numbers.get("step", np.zeros(0))
     if len(found := np.unique(steps[~np.isnan(steps)])) <= 1:
         policies = [_policy_of(table, model) for model in models]

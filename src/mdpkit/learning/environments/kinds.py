@@ -40,7 +40,7 @@ def task_of(env: Any, discount: float | None = None, timed: bool = False) -> Tas
     if not isinstance(env, MDP | Simulator):
         raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
     if not timed:
-        refuse_timing(env, "This call counts steps, so it", "solve, simulate and learn take them.")
+        refuse_timing(env, "This call counts steps, so it")
     if discount is not None and discount != env.discount:
         env = env.replace(discount=discount)
     shared: Any = {"sign": -1.0 if env.minimize else 1.0, "time_limit": env.time_limit}
