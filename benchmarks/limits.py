@@ -22,7 +22,7 @@ from benchmarks.isolation import isolated
 
 DISCOUNT = 0.99
 #: The error allowed in the value under a limit (Storm's default), and in a frontier.
-PRECISION, FRONTIER_PRECISIONS = 1e-4, (1e-2, 1e-3)
+PRECISION, FRONTIER_PRECISIONS = 1e-4, (1e-2, 1e-3, 1e-4)
 
 WORKLOADS: dict[str, Callable[[int, int], workloads.Workload]] = {
     "slippery_grid": lambda n, seed: workloads.slippery_grid(round(n**0.5), seed),
@@ -97,9 +97,9 @@ def one_limit(name: str, n: int, seed: int, cap: float) -> list[str]:
     exact_time, exact = timed(partial(mk.solve, mdp, limits=limits), 0.5)
     ours, best = timed(partial(mk.solve, mdp, limits=limits, tol=PRECISION), 0.5)
     assert abs(best.start_value - exact.start_value) <= best.error_bound + exact.error_bound
-    theirs, value = capped(partial(storm.trade_off, model, task.limit, PRECISION, "default"), cap)
+    theirs, value = capped(partial(storm.trade_off, model, task.limit, PRECISION), cap)
     error = "" if value is None else f"{abs(value - exact.start_value):.0e}"
-    highs = capped(task.by_highs, min(cap, 10 * exact_time))
+    highs = capped(task.by_highs, min(cap, 40 * exact_time))
     assert highs[1] is None or abs(highs[1] - exact.start_value) < 1e-5
     times = [harness.duration(ours), cell(theirs, value), error, ratio(theirs, value, ours)]
     return [name, f"{len(mdp.states):,}", *times, harness.duration(exact_time), cell(*highs)]
@@ -109,11 +109,11 @@ def one_frontier(name: str, n: int, seed: int, precision: float, cap: float) -> 
     task = budget(name, n, seed)
     mdp, model = task.model(), task.for_storm()
     ours, front = timed(partial(mk.frontier, mdp, "spend", tol=precision), 0.5)
-    query = partial(storm.trade_off, model, None, precision, "default")
-    theirs, corners = capped(query, min(cap, 20 * ours))
+    query = partial(storm.trade_off, model, None, precision)
+    theirs, corners = capped(query, min(cap, 15 * ours))
     if corners is not None:
-        line = np.interp(corners[:, 1] - PRECISION, front.amounts, front.values)
-        assert (corners[:, 0] <= line + front.gap + PRECISION).all()
+        line = np.interp(corners[:, 1] + precision, front.amounts, front.values)
+        assert (corners[:, 0] <= line + front.gap + precision).all()
     sizes = [name, f"{len(mdp.states):,}", f"{precision:g}"]
     return [*sizes, harness.duration(ours), cell(theirs, corners), ratio(theirs, corners, ours)]
 
@@ -125,9 +125,9 @@ def main() -> None:
     seed, cap = vars(parser.parse_args()).values()
     limits = [one_limit(name, n, seed, cap) for name in WORKLOADS for n in (5000, 40_000)]
     frontiers = [
-        one_frontier(name, n, seed, precision, cap)
+        one_frontier(name, 5000, seed, precision, cap)
         for name in WORKLOADS
-        for n, precision in zip((5000, 900), FRONTIER_PRECISIONS, strict=True)
+        for precision in FRONTIER_PRECISIONS
     ]
     sizes = ["Workload", "States"]
     harness.publish(

@@ -93,21 +93,15 @@ def sound_methods(model: Any, direction: str, target: str, reward: str, tol: flo
     return {name: partial(solve, method) for name, method in SOUND.items()}
 
 
-def trade_off(model: Any, limit: float | None, precision: float, method: str) -> Any:
-    """Return the most "reward" with "spend" up to a limit, or with none the corners of both.
-
-    `method` is one of `SOUND`, or "default" for Storm's own choice, which proves nothing.
-    """
+def trade_off(model: Any, limit: float | None, precision: float) -> Any:
+    """Return the most "reward" with "spend" up to a limit, or with none the corners of both."""
     import stormpy
 
+    stormpy.developer.set_log_level(stormpy.developer.LogLevel.ERR)
     spend = "min=?" if limit is None else f"<={limit:.15f}"
     query = stormpy.parse_properties(f'multi(R{{"reward"}}max=? [C], R{{"spend"}}{spend} [C])')[0]
     environment = stormpy.Environment()
     environment.modelchecker().multi().precision = stormpy.Rational(precision)
-    if method != "default":
-        solver = environment.solver()
-        solver.force_soundness = True
-        solver.min_max().method = getattr(type(solver.min_max().method), SOUND[method])
     result = stormpy.model_checking(model, query, environment=environment)
     if limit is None:
         return np.array(result.get_under_approximation().vertices)
