@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mdpkit.models import *  # noqa: F403
     from mdpkit.planning import *  # noqa: F403
     from mdpkit.pomdp import *  # noqa: F403
+    from mdpkit.reporting import *  # noqa: F403
     from mdpkit.runtime import *  # noqa: F403
     from mdpkit.saving import *  # noqa: F403
 
@@ -33,6 +34,7 @@ _PARTS = (
     "learning",
     "experiments",
     "pomdp",
+    "reporting",
 )
 
 

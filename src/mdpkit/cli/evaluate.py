@@ -14,7 +14,7 @@ from mdpkit.cli.answers import (
 )
 from mdpkit.cli.measures import load_with_steps
 from mdpkit.cli.output import show, show_json
-from mdpkit.cli.pictures import save_plot
+from mdpkit.cli.pictures import report_option, save_plot, save_report
 from mdpkit.cli.source import Source, as_asked, model_options, typed_label
 from mdpkit.models.course import models_by_step
 from mdpkit.models.policies.policy import Policy
@@ -77,6 +77,7 @@ def _show(answer: Any, all_states: bool) -> None:
 )
 @click.option("--terms", metavar="STATE", help="Ask for a state's Bellman equation, term by term.")
 @answer_options
+@report_option
 def command(
     source: Source,
     policy_name: str | None,
@@ -96,6 +97,7 @@ def command(
     all_states: bool,
     output: str | None,
     plot: str | None,
+    report: str | None,
 ) -> None:
     """Find the values of a policy, or answer questions about it.
 
@@ -110,6 +112,7 @@ def command(
         (policy_name and policy_option, "Give the policy once."),
         (average and terms is not None, "--terms does not go with --average."),
         (questions and time_limit is not None, "--time-limit does not apply to questions."),
+        (report and (trace or questions), "--report is of the values, so leave the questions out."),
         (trace and questions, "--trace goes with no other question."),
         (questions > 1 and (output or plot), "-o and --plot take one question at a time."),
     ]:
@@ -156,6 +159,7 @@ def command(
     first = next(iter(answers.values()))
     save_result(first, output)
     save_plot(first, plot)
+    save_report(first, report, source.name)
     for answer in answers.values():
         show_route(answer)
     if as_json:

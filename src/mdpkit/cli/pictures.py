@@ -1,5 +1,6 @@
-"""The ``--plot`` option."""
+"""The options ``--plot`` and ``--report``."""
 
+import os
 from typing import Any
 
 import click
@@ -40,4 +41,29 @@ def save_plot(result: Any, path: str | None) -> None:
         from mdpkit.plot.saving import save
 
         save(result, path)
+        note(f"Wrote {path}.")
+
+
+def _reportable(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        from mdpkit.reporting.writing import check_path
+
+        check_path(path)
+    return writable(context, option, path)
+
+
+report_option = click.option(
+    "--report",
+    metavar="FILE",
+    callback=_reportable,
+    help="Explain the answer on an .html page, which works offline.",
+)
+
+
+def save_report(result: Any, path: str | None, name: str, **more: Any) -> None:
+    """Write a report under the name of the model, if the user named a file."""
+    if path is not None:
+        from mdpkit.reporting import report
+
+        report(result, path, title=os.path.basename(os.path.normpath(name)), **more)
         note(f"Wrote {path}.")

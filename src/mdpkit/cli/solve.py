@@ -17,7 +17,7 @@ from mdpkit.cli.answers import (
 from mdpkit.cli.guard import writable
 from mdpkit.cli.measures import measuring, typed_limits
 from mdpkit.cli.output import show, show_json
-from mdpkit.cli.pictures import save_plot
+from mdpkit.cli.pictures import report_option, save_plot, save_report
 from mdpkit.cli.source import Source, as_asked, model_options
 from mdpkit.results.text import SHOWN
 
@@ -51,11 +51,14 @@ class _Wishes:
     max_rules: int | None
     output: str | None
     plot: str | None
+    report: str | None
+    #: What the model is called.
+    name: str
 
     @property
     def needs_every_step(self) -> bool:
         """Whether a file, or the rules, will hold all of a plan."""
-        return bool(self.as_rules or self.output or self.plot)
+        return bool(self.as_rules or self.output or self.plot or self.report)
 
     def answer(self, result: Any) -> None:
         """Print a solution, and write its files."""
@@ -63,6 +66,7 @@ class _Wishes:
         self._show(result)
         show_route(result)
         save_plot(result, self.plot)
+        save_report(result, self.report, self.name)
 
     def lists_steps(self, mdp: Any, horizon: int) -> bool:
         """Whether a plan's every step is printed."""
@@ -122,6 +126,7 @@ class _Wishes:
     help="Simplify the policy to N rules, and say how much they may lose.",
 )
 @answer_options
+@report_option
 def command(
     source: Source,
     average: bool,
@@ -138,6 +143,7 @@ def command(
     all_states: bool,
     output: str | None,
     plot: str | None,
+    report: str | None,
 ) -> None:
     """Find the best policy and its values, with a true error bound.
 
@@ -157,7 +163,16 @@ def command(
     settings: dict[str, Any] = {"tol": tol, "time_limit": time_limit}
     if checkpoint:
         settings |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
-    wishes = _Wishes(as_json, all_states, as_rules or bool(max_rules), max_rules, output, plot)
+    wishes = _Wishes(
+        as_json,
+        all_states,
+        as_rules or bool(max_rules),
+        max_rules,
+        output,
+        plot,
+        report,
+        source.name,
+    )
     result: Any
     mdp: Any
     if mpi:
@@ -170,8 +185,10 @@ def command(
     if isinstance(model, mk.POMDP) and not (average or checkpoint or limits):
         from mdpkit.cli import solve_pomdp
 
-        if wishes.as_rules:
-            raise click.UsageError("A POMDP's plan acts on beliefs, so it has no rules on states.")
+        if wishes.as_rules or report:
+            raise click.UsageError(
+                "A POMDP's plan acts on beliefs, so it has no rules or report on states."
+            )
         return save_plot(solve_pomdp.run(model, horizon, tol, time_limit, as_json, output), plot)
     if isinstance(model, mk.StepModels) and not (average or checkpoint):
         mdp, horizon = model, horizon or len(model)

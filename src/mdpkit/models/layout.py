@@ -1,4 +1,4 @@
-"""Where the states of a grid-shaped model lie, for printing and plotting."""
+"""Where the states of a model lie, for printing and plotting."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -41,6 +41,12 @@ class Layout:
         A short text to show in a state's cell, by state index.
     hazards : ndarray of bool, optional
         Cells to be drawn as dangerous, such as holes, or a cliff (which need not be a state).
+    wind : tuple of int
+        For each column, how many cells north the wind carries; or nothing.
+    payoffs : mapping
+        What a state pays whatever is done in it, by state index.
+    is_secret : bool
+        Whether the teleports, marks and payoffs are for a learner to discover.
     """
 
     cells: Ints
@@ -48,6 +54,13 @@ class Layout:
     teleports: Mapping[int, int] = field(default_factory=dict)
     marks: Mapping[int, str] = field(default_factory=dict)
     hazards: Flags | None = None
+    wind: tuple[int, ...] = ()
+    payoffs: Mapping[int, float] = field(default_factory=dict)
+    is_secret: bool = False
+
+    def for_learners(self) -> "Layout":
+        """Return what may be shown beside a learner's results."""
+        return Layout(self.cells, self.moves) if self.is_secret else self
 
     @cached_property
     def positions(self) -> Ints:
@@ -55,3 +68,27 @@ class Layout:
         positions = np.full((self.cells.max() + 1, 2), -1)
         positions[self.cells[self.cells >= 0]] = np.argwhere(self.cells >= 0)
         return positions
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """How best to draw a model whose states have several named variables.
+
+    Attributes
+    ----------
+    x, y : str
+        The variables that run across and up.
+    slices : tuple of dict
+        For each panel, the values at which the other variables are fixed.
+    ticks : mapping
+        Other names for some values of `x`, such as "A" for the card 1.
+    track : tuple of str
+        A map's rows from the top, if `x` and `y` are its column and row: "#" is a wall, "S" a
+        start and "F" a finish.
+    """
+
+    x: str
+    y: str
+    slices: tuple[dict[str, Any], ...] = ()
+    ticks: Mapping[int, str] = field(default_factory=dict)
+    track: tuple[str, ...] = ()

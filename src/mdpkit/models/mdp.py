@@ -17,7 +17,7 @@ from mdpkit.models.building.assembly import Options, Parts, checked_discount, st
 from mdpkit.models.building.from_outcomes import FIELDS, Place
 from mdpkit.models.building.intervals import Intervals
 from mdpkit.models.labels import Labels, name_some
-from mdpkit.models.layout import Layout
+from mdpkit.models.layout import Chart, Layout
 from mdpkit.models.rows import Floats, Rows
 from mdpkit.models.settings import flag, whole
 from mdpkit.models.timing import Amounts, Timing
@@ -79,6 +79,8 @@ class MDP:
         The least and the greatest probability of each outcome.
     layout : Layout or None
         The geometry, if the states are cells of a grid.
+    chart : Chart or None
+        How to draw states that have several variables, if that is not by the first two.
     time_limit : int or None
         The number of steps after which the source environment cuts an episode short.
     must_terminate : bool
@@ -109,6 +111,7 @@ class MDP:
     time_limit: int | None = None
     must_terminate: bool = False
     objective: str | None = None
+    chart: Chart | None = None
 
     @staticmethod
     def from_rows(rows: Any, **options: Unpack[Options]) -> "MDP":
@@ -424,7 +427,8 @@ class MDP:
         for field_name, names in (("states", states), ("action_labels", actions)):
             if names is not None:
                 vars(twin)[field_name] = with_names(getattr(self, field_name), names)
-        return twin
+        # A chart goes by the old names.
+        return twin if twin.states.fields == self.states.fields else twin.replace(chart=None)
 
     def replace(self, **changes: Any) -> Self:
         """Return a model that shares these transitions but has another ``discount`` or ``start``.
@@ -438,7 +442,7 @@ class MDP:
         0.5
         """
         allowed: Any = ("discount", "start", "layout", "time_limit", "must_terminate", "measures")
-        allowed += ("durations", "objective")
+        allowed += ("durations", "objective", "chart")
         if changes.get("objective") not in (None, "horizon", "average"):
             raise ModelError("The objective is 'horizon', 'average' or None.")
         if changes.get("durations", 1) is None:

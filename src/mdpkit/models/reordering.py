@@ -51,5 +51,6 @@ def _renumbered(layout: Layout, places: Ints) -> Layout:
         layout,
         cells=frozen(np.where(layout.cells < 0, -1, places[layout.cells]), np.int64),
         teleports={int(places[a]): int(places[b]) for a, b in layout.teleports.items()},
+        payoffs={int(places[state]): pay for state, pay in layout.payoffs.items()},
         marks={int(places[state]): text for state, text in layout.marks.items()},
     )

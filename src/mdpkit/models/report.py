@@ -55,7 +55,9 @@ class Report:
     measures: list[str]
     duration_range: tuple[float, float] | None
 
-    def __repr__(self) -> str:
+    def facts(self) -> dict[str, str]:
+        """Return the summary as words, by heading."""
+
         def listed(states: list[Any]) -> str:
             return f"{len(states):,}: {name_some(states, 12)}" if states else "none"
 
@@ -80,7 +82,10 @@ class Report:
             facts["Measures"] = name_some(self.measures, 40)
         if self.unused_columns:
             facts["Columns not used"] = name_some(self.unused_columns, 40)
-        width = max(map(len, facts))
+        return facts
+
+    def __repr__(self) -> str:
+        width = max(map(len, facts := self.facts()))
         return "\n".join(f"{name:{width}}   {text}" for name, text in facts.items())
 
 

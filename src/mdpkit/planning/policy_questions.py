@@ -41,7 +41,7 @@ _TITLES = {
 }
 
 
-def _until_the_end(mdp: Any, policy: Any) -> tuple[Problem, Flags]:
+def chain_until_the_end(mdp: Any, policy: Any) -> tuple[Problem, Flags]:
     """Return a policy's chain and its endings, which include states where nothing more happens."""
     chain = under_policy(policy)._replace(discount=1.0)
     stored = mdp if isinstance(mdp, MDP) else mdp.if_small
@@ -73,7 +73,7 @@ def _distribution(
     if has_steps(mdp, policy):
         return horizon_questions.distribution(mdp, policy, start, goal, question)
     mdp = (policy := policy_for(mdp, policy)).mdp
-    chain, endings = _until_the_end(mdp, policy)
+    chain, endings = chain_until_the_end(mdp, policy)
     weights = first_chances(mdp, start, endings)
     if mdp.timing and question == "long_run":
         steps = EvenSteps.under(policy)
@@ -187,7 +187,7 @@ def _until_it_ends(kind: type[Steps], mdp: Any, policy: Any, tol: float | None) 
     if has_steps(mdp, policy):
         return horizon_questions.steps_taken(mdp, policy, goal)
     mdp = (policy := policy_for(mdp, policy)).mdp
-    chain, endings = _until_the_end(mdp, policy)
+    chain, endings = chain_until_the_end(mdp, policy)
     costs = chain.paying(np.full(len(chain.rows.rewards), -1.0))
     if kind is Times and mdp.timing:
         times = mean_durations(mdp, policy)[~endings[~mdp.is_terminal]]

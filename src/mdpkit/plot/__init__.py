@@ -9,6 +9,7 @@ from mdpkit.plot.beliefs import belief_values, bounds
 from mdpkit.plot.comparisons import means
 from mdpkit.plot.diagrams import model
 from mdpkit.plot.frontiers import frontier
+from mdpkit.plot.graphs.drawing import graph
 from mdpkit.plot.histories import convergence, sweeps
 from mdpkit.plot.overviews import overview
 from mdpkit.plot.results import policy, values
@@ -27,6 +28,7 @@ __all__ = [
     "curves",
     "distribution",
     "frontier",
+    "graph",
     "heatmap",
     "means",
     "model",

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import FancyArrowPatch, Patch
 
 from mdpkit.models.layout import Layout
 from mdpkit.models.rows import Flags, Ints
@@ -18,6 +18,7 @@ from mdpkit.plot import style
 from mdpkit.plot.cells import CellText, unframe
 
 FLOOR, WALL, HAZARD = "#F7F7F7", "#BDBDBD", "#F6C9AE"
+PRIZE, PENALTY, WIND = "#BFE6D8", "#F6C9AE", "#A9D3EE"
 #: Cells under this many points wide get markers of a fixed size instead of outlines and marks.
 ROOMY = 15
 #: More markers of a kind than this would hide the values, so they shrink to their cells.
@@ -31,7 +32,7 @@ def figure_size(layout: Layout) -> style.Size:
     """Return a figure's size in inches that suits a grid."""
     rows, columns = layout.cells.shape
     cell = min(0.92, 8.6 / columns, 7.0 / rows, max(0.62, 3.9 / max(rows, columns)))
-    return max(columns * cell + 1.2, 4.2), max(rows * cell + 0.8, 2.0)
+    return max(columns * cell + 1.2, 4.2), max(rows * cell + 0.8, 2.0) + 0.4 * bool(layout.wind)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Board:
     ax: Axes
     layout: Layout
     terminal: Flags
+    #: Whether there are no values or actions, which leaves the marks more room.
+    is_bare: bool = False
 
     @cached_property
     def hazards(self) -> Flags:
@@ -66,6 +69,11 @@ class Board:
         """
         ax, cover = self.ax, np.zeros((*self.layout.cells.shape, 4))
         cover[... if blank is None else blank] = to_rgba(FLOOR)
+        if blank is None and (wind := self.layout.wind):
+            strengths = np.abs(wind)[:, None] / np.abs(wind).max()
+            cover += strengths * np.subtract(to_rgba(WIND), to_rgba(FLOOR))
+        for state, pay in self.layout.payoffs.items() if blank is None else ():
+            cover[tuple(self.layout.positions[state])] = to_rgba(PRIZE if pay > 0 else PENALTY)
         cover[self.walls], cover[self.hazards] = to_rgba(WALL), to_rgba(HAZARD)
         ax.imshow(cover, interpolation="nearest", origin="upper", aspect="equal", label="walls")
         ax.set_autoscale_on(False)
@@ -76,6 +84,21 @@ class Board:
             style.count_ticks(ax.yaxis)
         else:
             ax.set(xticks=[], yticks=[])
+        if wind := self.layout.wind:
+            # Along a run of many columns, one sign stands for several.
+            columns = range(0, len(wind), len(wind) // 21 + 1)
+            signs = [
+                f"{'↑' if wind[k] > 0 else '↓'}{abs(wind[k])}" if wind[k] else "0" for k in columns
+            ]
+            ax.set_xticks(
+                columns,
+                signs,
+                color=style.BLUE,
+                weight="bold",
+                fontsize=min(260 / len(columns), 13) * 0.9,
+            )
+            ax.tick_params(axis="x", length=0)
+            style.describe(ax, x="wind, in cells a step")
         return np.where(cover[..., 3:] > 0, cover, floor)
 
     @property
@@ -149,15 +172,30 @@ class Board:
         return self.ax.add_line(pins)
 
     def _marks(self, in_view: Flags, inks: Any) -> list[Artist]:
-        marks, size, drawn = self.layout.marks, self.cell_size(), []
+        form = "+g" if self.is_bare else "+.0f"
+        payoffs = {k: format(pay, form).replace("-", "−") for k, pay in self.layout.payoffs.items()}
+        marks = {k: style.short(text, 3) for k, text in self.layout.marks.items()} | payoffs
+        size, drawn = self.cell_size(), []
         for state in self.layout.cells[in_view & np.isin(self.layout.cells, list(marks))].tolist():
-            text, (x, y) = style.short(marks[state], 3), self.centres(state)
-            if (target := self.layout.teleports.get(state, -1)) in marks and size >= 48:
-                text += f"→{style.short(marks[target], 3)}"
+            text, (x, y) = marks[state], self.centres(state)
+            target = self.layout.teleports.get(state, -1)
+            if target in marks and size >= 48 and not payoffs:
+                text += f"→{marks[target]}"
             share = 0.125 if len(text) > 1 else max(0.19, 6.5 / size)
+            share = 0.2 if payoffs and self.is_bare else share
             look = {"ha": "left", "va": "top", "weight": "bold", "color": tuple(inks[y, x])}
-            drawn.append(self.ax.add_artist(CellText(x - 0.39, y - 0.38, text, share, 10, **look)))
+            drawn.append(self.ax.add_artist(CellText(x - 0.39, y - 0.38, text, share, 13, **look)))
         return drawn
+
+    def jumps(self) -> None:
+        """Draw an arrow for each teleport, if they are few."""
+        look: Any = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.18", "mutation_scale": 13}
+        look |= {"shrinkA": 0.3 * self.cell_size(), "shrinkB": 0.3 * self.cell_size(), "lw": 1.3}
+        for ends in self.layout.teleports.items() if len(self.layout.teleports) <= 8 else ():
+            tail, head = map(tuple, self.centres(ends))
+            self.ax.add_patch(
+                FancyArrowPatch(tail, head, color=_TELEPORT, label="jump", zorder=4, **look)
+            )
 
     def key(self, more: dict[str, Artist] | None = None) -> None:
         """Explain, under the grid, the signs that are on it."""
@@ -176,7 +214,7 @@ class Board:
             signs |= {name: (teleports, _pin(name, 8)) for name in ("teleport", "arrival")}
         entries = {name: sign for name, (present, sign) in signs.items() if present} | (more or {})
         if entries:
-            below = 0.5 if self.numbered else 0.06
+            below = 0.5 if self.numbered or self.layout.wind else 0.06
             style.legend(self.ax, list(entries.values()), entries, below=below)
 
 

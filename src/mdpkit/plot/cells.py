@@ -46,7 +46,7 @@ class CellText(Text):
 def write(ax: Axes, x: Any, y: Any, texts: Sequence[str], share: float, colors: Any) -> list[Any]:
     """Write texts in cells, in a font whose size is `share` of a cell's width."""
     return [
-        ax.add_artist(CellText(across, down, text, share, 12, color=tuple(color)))
+        ax.add_artist(CellText(across, down, text, share, 18, color=tuple(color)))
         for across, down, text, color in zip(x, y, texts, colors, strict=True)
     ]
 

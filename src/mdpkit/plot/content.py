@@ -1,7 +1,7 @@
 """What the plots need to know about a result, whatever its type."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from mdpkit.models.building.alignment import by_label, is_labelled
 from mdpkit.models.building.assembly import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels
-from mdpkit.models.layout import Layout
+from mdpkit.models.layout import Chart, Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
@@ -38,6 +38,12 @@ class Choices:
     weights: Floats
     name: str
 
+    @property
+    def title(self) -> str:
+        """The name, with the actions' own if they have one: "best stake"."""
+        fields = self.labels.fields
+        return self.name.replace("action", fields[0]) if len(fields) == 1 else self.name
+
 
 @dataclass(frozen=True)
 class Content:
@@ -49,11 +55,18 @@ class Content:
     values: Floats | None = None
     name: str = "value"
     choices: Choices | None = None
+    #: The model that has these states, if it is known.
+    model: Any = None
+
+    @property
+    def chart(self) -> Chart | None:
+        """How the model asks to be drawn."""
+        return getattr(self.model, "chart", None)
 
 
 def of_model(mdp: MDP, *more: Any) -> Content:
     """Return the content of a model, with any of its values, their name and the choices."""
-    return Content(mdp.states, mdp.layout, mdp.is_terminal, *more)
+    return replace(Content(mdp.states, mdp.layout, mdp.is_terminal, *more), model=mdp)
 
 
 def _of_pairs(mdp: MDP, weights: Any, name: str) -> Choices:
@@ -124,7 +137,7 @@ def map_of(thing: Any) -> Content | None:
     if getattr(thing, "layout", None) is None:
         return None
     if isinstance(mdp := getattr(thing, "mdp", thing), MDP):
-        return of_model(mdp)
+        return replace(of_model(mdp), layout=thing.layout)
     return Content(thing.states, thing.layout, thing.is_terminal)
 
 
@@ -139,7 +152,7 @@ def _of_learned(run: Estimates) -> Content:
     chosen = [{} if end else weighted(state) for state, end in zip(run.states, ends, strict=True)]
     actions = [action for entry in chosen for action in entry]
     known = [] if run.mdp is None else run.mdp.action_labels
-    labels = Labels(dict.fromkeys([*known, *actions]), "action")
+    labels = Labels(dict.fromkeys([*known, *actions]), "action", getattr(known, "fields", ()))
     counts = np.array([len(entry) for entry in chosen], int)
     choices = Choices(
         labels,
@@ -150,11 +163,15 @@ def _of_learned(run: Estimates) -> Content:
     )
     # A policy gradient without a critic learns no values.
     values = None if np.isnan(run.values[~ends]).all() else run.values
-    return Content(run.states, run.layout, ends, values, "learned value", choices)
+    model = run.mdp if run.mdp is not None and run.mdp.states == run.states else None
+    states = run.states if model is None else model.states
+    return Content(states, run.layout, ends, values, "learned value", choices, model)
 
 
 def content_of(thing: Any, model: MDP | None = None, policy: Any = None) -> Content:
     """Return what there is to draw of a result, a policy, or values of the caller's own."""
+    if isinstance(thing, Content):
+        return thing
     if isinstance(thing, Policy):
         content = of_model(thing.mdp, None, "value", _of_policy(thing))
     elif isinstance(thing, Evaluation):

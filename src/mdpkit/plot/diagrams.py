@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
-from mdpkit.plot import boards, cells, lists, style
+from mdpkit.plot import boards, cells, lists, style, tracks
 from mdpkit.plot.results import Shape
 
 #: A larger transition matrix is drawn in this many blocks a side.
@@ -18,6 +18,8 @@ def shape_of_model(mdp: MDP) -> Shape:
     """Choose the picture for a model."""
     if mdp.layout is not None:
         return Shape("grid", boards.figure_size(mdp.layout))
+    if mdp.chart and mdp.chart.track:
+        return Shape("track", tracks.figure_size(mdp.chart))
     pairs, states = len(mdp.pair_actions), len(mdp.states)
     if 0 < pairs <= lists.ROWS and states <= 20:
         return Shape("list", (3.8 + 0.42 * states, 1.6 + 0.28 * pairs))
@@ -25,7 +27,7 @@ def shape_of_model(mdp: MDP) -> Shape:
 
 
 def model(mdp: MDP, *, ax: Axes | None = None, title: str | None = None) -> Axes:
-    """Draw a model: a grid's map with the label of each state, or else the transition matrix.
+    """Draw a model: a grid's map with each state's label, a racetrack, or the transition matrix.
 
     Parameters
     ----------
@@ -47,16 +49,17 @@ def model(mdp: MDP, *, ax: Axes | None = None, title: str | None = None) -> Axes
         raise ModelError(f"Expected an MDP, not an object of type {type(mdp).__name__}.")
     shape = shape_of_model(mdp)
     ax = style.axes(ax, shape.size)
-    {"grid": _map, "list": _table, "matrix": _matrix}[shape.kind](ax, mdp)
+    {"grid": _map, "track": tracks.draw_map, "list": _table, "matrix": _matrix}[shape.kind](ax, mdp)
     style.describe(ax, title)
     return ax
 
 
 def _map(ax: Axes, mdp: MDP) -> None:
     assert mdp.layout is not None
-    board = boards.Board(ax, mdp.layout, mdp.is_terminal)
+    board = boards.Board(ax, mdp.layout, mdp.is_terminal, is_bare=True)
     inks = style.inks(board.lay_out())
     board.furnish(inks, style.FAINT)
+    board.jumps()
     board.key()
     if board.cell_size() >= 3.5 * cells.LEGIBLE:
         states = mdp.layout.cells[mdp.layout.cells >= 0]

@@ -96,9 +96,9 @@ class _Details:
             options.append(usual - 1)
         for decimals in options:
             texts = cells.number_texts(values[states], decimals)
-            share = cells.font_share(texts, 0.76 if self.content.choices is None else 0.45)
+            share = cells.font_share(texts, 0.76 if self.content.choices is None else 0.58)
             if self.numbers or share * board.cell_size() >= cells.LEGIBLE:
-                x, y = board.centres(states).T
+                x, y, share = *board.centres(states).T, min(share, 0.32)
                 return cells.write(board.ax, x, y, texts, share, self.inks[y, x])
         return []
 
@@ -125,7 +125,7 @@ class _Details:
         sizes = 0.42 + 0.58 * choices.weights[shown, None]
         length: Any
         if around_text:
-            tails, length, width = 0.285 * steps, 0.17, 0.04
+            tails, length, width = 0.335 * steps, 0.145, 0.05
         else:
             # An only action is drawn through the centre, which makes it larger.
             alone = (np.bincount(choices.states)[choices.states[shown]] == 1)[:, None]

@@ -50,7 +50,7 @@ def frame(ax: Axes, places: Places, name: str, limits: Any = None) -> None:
     if limits is not None:
         ax.set_ylim(cells.checked_limits(limits))
     number_axis(ax.xaxis, x)
-    style.describe(ax, x="state", y=name)
+    style.describe(ax, x=style.short(places.names[0], 70), y=name)
     style.tidy(ax)
 
 
@@ -106,4 +106,4 @@ def draw_actions(ax: Axes, content: Content, places: Places) -> None:
     dots(ax, x[choices.states[shown]], y, choices.weights[shown], dot_size(ax, len(places.states)))
     if as_numbers(choices.labels) is not None and len(y) and np.ptp(y) == 0:
         ax.set_ylim(y[0] - 1, y[0] + 1)
-    frame(ax, places, choices.name)
+    frame(ax, places, choices.title)

@@ -6,11 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mdpkit.plot import cells, lines, style
-from mdpkit.plot.arrangement import Places
+from mdpkit.plot.arrangement import ROWS, Places
 from mdpkit.plot.content import Content
-
-#: The most states, or actions, that get a row each.
-ROWS = 40
 
 
 def figure_size(content: Content) -> style.Size:

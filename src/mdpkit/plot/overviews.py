@@ -25,6 +25,7 @@ from mdpkit.planning import (
 )
 from mdpkit.plot import (
     beliefs,
+    cells,
     diagrams,
     histories,
     lists,
@@ -35,7 +36,7 @@ from mdpkit.plot import (
     surfaces,
     variables,
 )
-from mdpkit.plot.content import content_of
+from mdpkit.plot.content import Content, content_of
 from mdpkit.plot.frontiers import frontier
 from mdpkit.plot.traces import trace
 from mdpkit.plot.trajectories import trajectory
@@ -53,6 +54,49 @@ Rows = list[list[Panel]]
 _CHART = (5.6, 3.6)
 
 
+def _slices(content: Content, position: Any) -> list[tuple[dict[str, Any], style.Size]]:
+    """Return each panel's keywords and size. A third variable with two values gets two panels."""
+    shape = results.shape_of(content, position)
+    size, view = _CHART if shape.size == style.CHART else shape.size, shape.places
+    fixings: Any = content.chart.slices if content.chart and position is None else ()
+    is_listed = shape.kind == "variables" and not isinstance(content.states, ProductLabels)
+    if is_listed and len(view.others) == 1 and len(view.variables[view.others[0]]) == 2:
+        fixings = [{view.others[0]: value} for value in view.variables[view.others[0]].tolist()]
+    return [({"at": at}, size) for at in fixings] or [({"position": position}, size)]
+
+
+def value_panels(result: Any, **look: Any) -> list[Panel]:
+    """Return the panels for a result's values."""
+    content = content_of(result)
+    slices = _slices(content, look.get("position"))
+    if len(slices) > 1 and content.values is not None:
+        look = {"limits": cells.span(content.values[~content.terminal]), **look}
+    return [Panel(partial(results.values, content, **look | own), size) for own, size in slices]
+
+
+def action_panels(result: Any, position: Any = None) -> list[Panel]:
+    """Return the panels for a result's actions: one for each slice, or variable of the actions."""
+    content = content_of(result)
+    is_product = isinstance(content.states, ProductLabels) and position is None
+    names: list[Any] = variables.action_names(content)[: 3 * is_product] or [None]
+    return [
+        Panel(partial(results.policy, content, action=name, **own), size)
+        for own, size in _slices(content, position)
+        for name in names
+    ]
+
+
+def schedule_panel(result: Any) -> Panel | None:
+    """Return the panel with a plan's actions at every step, if its states fit one axis."""
+    if not isinstance(result, Plan) or schedules.kept_steps(result) < 2:
+        return None
+    shape = results.shape_of(content_of(result))
+    if shape.kind == "line" or (shape.kind == "list" and len(result.values) <= lists.ROWS):
+        height = max(shape.size[1] * (shape.kind == "list"), _CHART[1])
+        return Panel(partial(schedules.draw, result), (6.2, height))
+    return None
+
+
 def state_panels(result: Any, **look: Any) -> list[Panel]:
     """Return panels for a result's values and actions and, on a grid, its latest steps."""
     if surfaces.is_continuous(result):
@@ -60,24 +104,22 @@ def state_panels(result: Any, **look: Any) -> list[Panel]:
         drawings = partial(results.values, **look), partial(results.policy, ranges=ranges)
         return [Panel(partial(draw, result), size) for draw in drawings]
     content = content_of(result)
-    shape = results.shape_of(content, look.get("position"))
-    size = _CHART if shape.size == style.CHART else shape.size
-    actions = Panel(partial(results.policy, result, position=look.get("position")), size)
+    shape = results.shape_of(content, position := look.get("position"))
     if content.values is None:
-        return [actions]
-    panels = [Panel(partial(results.values, result, **look), size)]
-    if shape.kind == "variables" and (names := variables.action_names(content)):
-        panels += [Panel(partial(results.policy, result, action=name), size) for name in names[:3]]
-    elif shape.kind == "grid":
+        return action_panels(content, position)
+    panels = value_panels(content, **look)
+    if shape.kind == "grid":
         if hasattr(result, "trajectory"):
-            panels.append(Panel(partial(trajectory, result), (size[0] - 0.7, size[1])))
+            panels.append(Panel(partial(trajectory, result), (shape.size[0] - 0.7, shape.size[1])))
     elif shape.kind != "list" or len(content.states) > lists.ROWS:
-        panels.append(actions)
+        panels += action_panels(content, position)
     return panels
 
 
 def wrapped(panels: Sequence[Panel]) -> Rows:
     """Put panels side by side, or above each other if they are wide."""
+    if len(panels) == 4 and panels[0].size[0] <= 7:
+        return [list(panels[:2]), list(panels[2:])]
     wide = sum(panel.size[0] for panel in panels) > 14
     return [[panel] for panel in panels] if wide else [list(panels)]
 
@@ -120,12 +162,9 @@ def _rows_of(thing: Any) -> Rows:
         drawable = thing.has_states or surfaces.is_bounded(thing)
         return [*(wrapped(state_panels(thing)) if drawable else []), rewards]
     rows = wrapped(state_panels(thing[-1] if isinstance(thing, History) else thing))
-    if isinstance(thing, Plan) and schedules.kept_steps(thing) > 1:
-        shape = results.shape_of(content_of(thing))
-        if shape.kind == "line" or (shape.kind == "list" and len(thing.values) <= lists.ROWS):
-            size = 6.2, max(rows[0][0].size[1], _CHART[1])
-            return [[rows[0][0], Panel(partial(schedules.draw, thing), size)]]
-    elif isinstance(getattr(thing, "history", thing), History):
+    if schedule := schedule_panel(thing):
+        return [[rows[0][0], schedule]]
+    if isinstance(getattr(thing, "history", thing), History):
         drawings = histories.sweeps, histories.convergence
         rows.append([Panel(partial(draw, thing), (6.0, 3.6)) for draw in drawings])
     return rows

@@ -16,6 +16,7 @@ from mdpkit.plot.content import Choices, Content
 from mdpkit.plot.lines import number_axis
 
 SIZE: style.Size = (6.6, 5.4)
+SMALL: style.Size = (5.6, 4.0)
 
 
 def _lattice(ax: Axes, places: Places) -> Ints:
@@ -26,11 +27,13 @@ def _lattice(ax: Axes, places: Places) -> Ints:
         stride = next(
             n * 10**k for k in range(9) for n in (1, 2, 5) if len(ticks) <= 12 * n * 10**k
         )
-        style.name_ticks(axis, range(0, len(ticks), stride), ticks[::stride].tolist())
+        names = (axis is ax.xaxis and places.ticks) or {}
+        shown = [names.get(tick, tick) for tick in ticks[::stride].tolist()]
+        style.name_ticks(axis, range(0, len(ticks), stride), shown)
         indices.append(index)
     lattice = np.full((indices[1].max() + 1, indices[0].max() + 1), -1)
     lattice[indices[1], indices[0]] = places.states
-    style.describe(ax, x="state[0]", y="state[1]")
+    style.describe(ax, None, *places.names)
     return lattice
 
 
@@ -63,14 +66,14 @@ def action_colors(ax: Axes, choices: Choices) -> Any:
             scale = ScalarMappable(Normalize(min(low, -high), max(high, -low)), style.TWO_SIDED)
         else:
             scale = ScalarMappable(Normalize(low, high), style.SCALE)
-        number_axis(style.colorbar(ax, scale, choices.name).ax.yaxis, amounts)
+        number_axis(style.colorbar(ax, scale, choices.title).ax.yaxis, amounts)
         return scale.to_rgba(amounts)
     if len(labels) <= len(style.PALETTE):
         colors = to_rgba_array(list(style.PALETTE))
     else:
         colors = colormaps[style.SCALE](np.linspace(0, 1, len(labels)))
     handles = [Patch(facecolor=colors[action]) for action in used[:40]]
-    style.legend(ax, handles, labels.take(used[:40]), title=choices.name)
+    style.legend(ax, handles, labels.take(used[:40]), title=choices.title)
     return colors
 
 

@@ -1,6 +1,7 @@
 """Values and policies, drawn in the way that suits the model's states."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,17 +10,28 @@ from matplotlib.axes import Axes
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import ProductLabels
-from mdpkit.plot import boards, grids, lines, lists, planes, style, surfaces, variables
-from mdpkit.plot.arrangement import Places, Position, places_of
+from mdpkit.plot import boards, grids, lines, lists, planes, style, surfaces, tracks, variables
+from mdpkit.plot.arrangement import ROWS, Position, common_variables, places_of
 from mdpkit.plot.content import Content, content_of
 
 
 class Shape(NamedTuple):
-    """How states are arranged ("grid", "line", "plane", "list" or "variables"), and a size."""
+    """How states are arranged ("grid", "track", "line", "plane", "list" or "variables")."""
 
     kind: str
     size: style.Size
     places: Any = None
+
+
+def _by_variables(content: Content, *named: Any) -> Shape:
+    view, chart = variables.View.of(content, *named), content.chart
+    if (places := view.places()) is None:
+        return Shape("variables", view.size, view)
+    if chart is None or (view.x, view.second) != (chart.x, chart.y):
+        return Shape("plane", planes.SIZE, places)
+    if chart.track:
+        return Shape("track", tracks.figure_size(chart), places)
+    return Shape("plane", planes.SMALL, places._replace(ticks=chart.ticks))
 
 
 def shape_of(content: Content, position: Position | None = None, *named: Any) -> Shape:
@@ -27,13 +39,15 @@ def shape_of(content: Content, position: Position | None = None, *named: Any) ->
     is_named = any(argument is not None for argument in named)
     if is_named and position is not None:
         raise ModelError("Give either position or the names of variables, not both.")
-    if is_named or (position is None and isinstance(content.states, ProductLabels)):
-        view = variables.View.of(content.states, *named)
-        return Shape("variables", view.size, view)
+    is_charted = content.chart is not None or isinstance(content.states, ProductLabels)
+    if is_named or (position is None and is_charted):
+        return _by_variables(content, *named)
     if content.layout is not None and position is None:
         return Shape("grid", boards.figure_size(content.layout))
-    places: Places | None = places_of(content, position)
-    if places is None:
+    if (places := places_of(content, position)) is None:
+        if len(content.states) > ROWS and len(common_variables(content)) > 1:
+            with suppress(ModelError):
+                return _by_variables(content)
         return Shape("list", lists.figure_size(content))
     if places.coordinates.shape[1] == 1:
         return Shape("line", style.CHART, places)
@@ -95,8 +109,8 @@ def values(
         all of it, or a number that fixes it. By default the first two vary, and any others are
         fixed in the middle.
     x, y, by : str, optional
-        For a factored model: the variable that runs across, and one that runs up a plane or from
-        curve to curve. By default they are the first two.
+        For states with named variables: the one that runs across, and one that runs up a plane or
+        from curve to curve. By default they are the first two.
     at : dict, optional
         Values at which to fix other variables. The rest are averaged.
     weights : Distribution, optional
@@ -135,6 +149,8 @@ def values(
     match shape.kind:
         case "grid":
             grids.draw(ax, content, key=key, **look)
+        case "track":
+            tracks.draw_values(ax, content, shape.places, **look)
         case "variables":
             table = shape.places.averaged(content.values)
             variables.draw_numbers(ax, shape.places, table, content.name, key=key, **look)
@@ -166,7 +182,8 @@ def policy(
     """Draw every optimal action of a solution, or the actions of a policy.
 
     They are arrows on a grid, dots over a line of states, and colours over a plane, where a tie
-    splits its cell. Of more than 40 other states, it shows in how many each action is chosen.
+    splits its cell. On a racetrack they are the likeliest laps. Of more than 40 other states, it
+    shows in how many each action is chosen.
 
     Parameters
     ----------
@@ -200,6 +217,8 @@ def policy(
     match shape.kind:
         case "grid":
             grids.draw(ax, replace(content, values=None), key=key)
+        case "track":
+            tracks.draw_paths(ax, content, key)
         case "variables":
             variables.draw_actions(ax, shape.places, content, action, key)
         case "plane":

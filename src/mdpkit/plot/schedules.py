@@ -28,6 +28,7 @@ def draw(plan: Plan, ax: Axes) -> Axes:
     # A model that changes with the step may change its actions too.
     every = [content.choices for content in contents if content.choices is not None]
     labels = Labels(dict.fromkeys(label for each in every for label in each.labels), "action")
+    labels = labels.with_fields(every[0].labels.fields)
     codes = [np.array([labels.index(label) for label in each.labels], int) for each in every]
     choices = replace(
         every[0],
@@ -36,7 +37,7 @@ def draw(plan: Plan, ax: Axes) -> Axes:
         actions=np.concatenate([c[each.actions] for c, each in zip(codes, every, strict=True)]),
     )
     line = places_of(first)
-    placed, heights = line or (np.arange(count), -np.arange(count))
+    placed, heights = line[:2] if line else (np.arange(count), -np.arange(count))
     cells = np.add.outer(np.arange(len(steps)) * count, placed).ravel()
     points = np.column_stack([np.repeat(steps, len(placed)), np.tile(heights.ravel(), len(steps))])
     states = Labels(range(len(steps) * count))
@@ -44,5 +45,5 @@ def draw(plan: Plan, ax: Axes) -> Axes:
     planes.draw_actions(ax, content, Places(cells, points))
     if line is None:
         style.name_ticks(ax.yaxis, range(count), first.states[::-1])
-    style.describe(ax, x="step", y="state")
+    style.describe(ax, x="step", y=line.names[0] if line else "state")
     return ax

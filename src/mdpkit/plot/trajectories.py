@@ -17,7 +17,7 @@ from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import whole
 from mdpkit.plot import boards, cells, style
-from mdpkit.plot.arrangement import coordinates
+from mdpkit.plot.arrangement import axis_name, coordinates
 from mdpkit.plot.content import Content, map_of
 
 #: The most steps that are numbered one by one.
@@ -83,7 +83,9 @@ def trajectory(
         _on_grid(ax, content, path, key)
     else:
         ax = style.axes(ax)
-        _off_grid(ax, *_visits(path))
+        known = getattr(run if model is None else model, "mdp", model)
+        fields = getattr(getattr(known, "states", None), "fields", ())
+        _off_grid(ax, *_visits(path), fields or getattr(path[0][0], "_fields", ()))
     style.describe(ax, title)
     return ax
 
@@ -185,14 +187,16 @@ def _line(ax: Axes, points: Any, departures: list[Any]) -> dict[str, Artist]:
     return {"first": first, "last": last}
 
 
-def _off_grid(ax: Axes, states: list[Any], departures: list[Any]) -> None:
+def _off_grid(ax: Axes, states: list[Any], departures: list[Any], fields: Any) -> None:
     points = [coordinates(state) for state in states]
     lengths, times = {len(point) for point in points}, np.arange(1, len(states) + 1)
+    names = [axis_name(f"state[{k}]") for k in range(max(lengths))]
+    names = fields if len(fields) == len(names) else names
     style.tidy(ax)
     if lengths == {2}:
         signs = _line(ax, np.array(points), departures)
         style.legend(ax, list(signs.values()), signs)
-        style.describe(ax, x="state[0]", y="state[1]")
+        style.describe(ax, None, *names)
         return
     style.count_ticks(ax.xaxis)
     style.describe(ax, x="visit", y="state")
@@ -201,7 +205,7 @@ def _off_grid(ax: Axes, states: list[Any], departures: list[Any]) -> None:
             ax.plot(times, part, **style.line_look(k))[0]
             for k, part in enumerate(np.transpose(points))
         ]
-        style.legend(ax, curves, [f"state[{k}]" for k in range(len(curves))])
+        style.legend(ax, curves, names)
         return
     heights = np.array([point[0] for point in points]) if lengths == {1} else _rows(ax, states)
     _line(ax, np.column_stack([times, heights]), departures)

@@ -11,13 +11,14 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
 from mdpkit.errors import ModelError
-from mdpkit.models.labels import Labels
+from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.product_labels import ProductLabels
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
+from mdpkit.models.variables import variables_of
 from mdpkit.planning import Distribution
 from mdpkit.plot import cells, lines, style
-from mdpkit.plot.arrangement import as_numbers
-from mdpkit.plot.content import Content
+from mdpkit.plot.arrangement import Places, as_numbers, axis_name, common_variables, numbers_of
+from mdpkit.plot.content import Content, of_model
 
 PLANE: style.Size = (6.4, 4.6)
 
@@ -25,10 +26,22 @@ PLANE: style.Size = (6.4, 4.6)
 _CURVES = 5
 
 
+def _place(states: Labels, names: list[str], name: str, value: Any) -> int:
+    """Return which of a variable's values is meant, or raise."""
+    if isinstance(states, ProductLabels):
+        return states.checked_place(name, value)
+    if name not in names:
+        raise ModelError(f"There is no state variable {name!r}. They are {name_some(names, 30)}.")
+    if value not in (values := variables_of(states).variables[name].tolist()):
+        raise ModelError(f"The variable {name} has no value {value!r}, only {name_some(values)}.")
+    return int(values.index(value))
+
+
 class View(NamedTuple):
     """Which variables run across and up, or from curve to curve, and the places of fixed ones."""
 
-    states: ProductLabels
+    states: Labels
+    variables: dict[str, Any]
     x: str
     second: str | None
     is_plane: bool
@@ -38,7 +51,7 @@ class View(NamedTuple):
 
     @staticmethod
     def of(
-        states: Labels,
+        content: Content,
         x: str | None = None,
         y: str | None = None,
         by: str | None = None,
@@ -46,21 +59,36 @@ class View(NamedTuple):
         weights: Distribution | None = None,
     ) -> "View":
         """Check a choice of variables. By default the first two that are not fixed are drawn."""
-        if not isinstance(states, ProductLabels):
+        states, every = content.states, variables_of(content.states).variables
+        is_product = isinstance(states, ProductLabels)
+        names = [*every] if is_product else common_variables(content)
+        if not is_product and not states.fields and len(names) < 2 and names in ([], ["state"]):
             raise ModelError(
-                "x, y, by and at name the variables of a FactoredMDP, and this has none."
+                "x, y, by and at name the variables of a FactoredMDP or of named states, and this "
+                "has none. See MDP.named."
             )
-        fixed = {name: states.checked_place(name, value) for name, value in (at or {}).items()}
+        if content.chart and not (x or y or by):
+            at = content.chart.slices[0] if at is None and content.chart.slices else at
+            x, y = (None if k in (at or {}) else k for k in (content.chart.x, content.chart.y))
+            x, y = (x, y) if x else (y, None)
+        fixed = {name: _place(states, [*every], name, value) for name, value in (at or {}).items()}
         named = [name for name in (x, y, by) if name is not None]
-        for name in (name for name in named if name not in states.variables):
-            states.checked_place(name, None)
-        free = [name for name in states.variables if name not in [*fixed, *named]]
+        for name in (name for name in named if name not in every):
+            _place(states, [*every], name, None)
+        free = [name for name in names if name not in [*fixed, *named]]
+        if not is_product:
+            widest = sorted(free, key=lambda name: -len(every[name]))
+            free = (
+                widest
+                if len(free) == 2 and len(every[widest[1]]) <= _CURVES
+                else sorted(free, key=lambda name: name not in widest[:2])
+            )
         if (y and by) or len({*named, *fixed}) < len(named) + len(fixed) or not (x or free):
             raise ModelError(
                 "Give one variable as x, at most one other as y or by, and fix only others."
             )
         if not named and len(free) > 1:
-            y, by = (free[1], None) if len(states.variables[free[1]]) > _CURVES else (None, free[1])
+            y, by = (free[1], None) if len(every[free[1]]) > _CURVES else (None, free[1])
         if weights is not None and not (
             isinstance(weights, Distribution) and weights.mdp.states == states
         ):
@@ -68,7 +96,10 @@ class View(NamedTuple):
                 "weights must be a distribution over these states, from long_run_distribution."
             )
         shares = None if weights is None else weights.probabilities
-        return View(states, x or free[0], y or by, y is not None, fixed, shares)
+        if (y or by) and len(every[x or free[0]]) * len(every[y or by]) > max(len(states), 10**7):
+            raise ModelError("These two variables have too many pairs of values to draw.")
+        variables = {name: every[name] for name in [*names, *named, *fixed]}
+        return View(states, variables, x or free[0], y or by, y is not None, fixed, shares)
 
     @property
     def size(self) -> style.Size:
@@ -78,10 +109,34 @@ class View(NamedTuple):
     @property
     def others(self) -> list[str]:
         """The variables that are averaged."""
-        return [x for x in self.states.variables if x not in (self.x, self.second, *self.fixed)]
+        return [x for x in self.variables if x not in (self.x, self.second, *self.fixed)]
+
+    def _kept(self) -> Ints:
+        """Return the states that have the drawn variables, and the fixed values."""
+        known, kept = variables_of(self.states), np.arange(len(self.states))
+        for name in filter(None, (self.x, self.second, *self.fixed)):
+            places = known.places(name, kept)
+            kept = kept[places == self.fixed[name] if name in self.fixed else places >= 0]
+        return kept
+
+    def places(self) -> Places | None:
+        """Return the states' own places, if they are listed and each has one in a plane."""
+        if isinstance(self.states, ProductLabels) or self.others or not self.is_plane:
+            return None
+        kept, shown = self._kept(), (self.x, str(self.second))
+        points = np.column_stack([numbers_of(self.states, name)[kept] for name in shown])
+        if not len(kept) or np.isnan(points).any():
+            return None
+        return Places(kept, points, (self.x_label(""), axis_name(shown[1])))
 
     def summed(self, numbers: Floats) -> Floats:
         """Return a table with a row for each x and a column for each value of the second."""
+        if not isinstance(self.states, ProductLabels):
+            kept, shown = self._kept(), [name for name in (self.x, self.second) if name]
+            shape = [len(self.variables[name]) for name in shown]
+            places = [variables_of(self.states).places(name, kept) for name in shown]
+            sums = np.bincount(np.ravel_multi_index(places, shape), numbers[kept], np.prod(shape))
+            return sums.reshape(shape[0], -1)
         names = [name for name in self.states.variables if name not in self.fixed]
         at = tuple(self.fixed.get(name, slice(None)) for name in self.states.variables)
         shown = [names.index(name) for name in (self.x, self.second) if name]
@@ -94,24 +149,31 @@ class View(NamedTuple):
         with np.errstate(invalid="ignore"):
             return self.summed(np.where(weights > 0, numbers * weights, 0)) / self.summed(weights)
 
-    def caption(self, verb: str) -> str:
-        """Say what became of the variables that are not drawn."""
-        values = self.states.variables
-        parts = [f"{x} = {style.short(values[x][k].item())}" for x, k in self.fixed.items()]
-        return ", ".join(parts + [f"{verb} over {', '.join(self.others)}"] * bool(self.others))
+    def x_label(self, verb: str) -> str:
+        """Name the first axis, and say what became of the variables that are not drawn."""
+        parts = []
+        for name, place in self.fixed.items():
+            value = self.variables[name].tolist()[place]
+            if isinstance(value, bool):
+                parts.append(f"{'with' if value else 'without'} {name}")
+            else:
+                parts.append(f"{name} = {style.short(value)}")
+        parts += [f"{verb} over {', '.join(self.others)}"] * bool(self.others)
+        return axis_name(self.x) + f"\n({style.short(', '.join(parts), 70)})" * bool(parts)
 
 
 def _axis(axis: Axis, values: Any) -> tuple[Floats, Any]:
     """Set an axis up for a variable; return its rising coordinates, and the values' order."""
-    if values.dtype.kind in "bU":
-        style.name_ticks(axis, range(len(values)), values.tolist())
+    if values.dtype.kind in "bUO":
+        stride = len(values) // 30 + 1
+        style.name_ticks(axis, range(0, len(values), stride), values[::stride].tolist())
         return np.arange(len(values), dtype=float), slice(None)
     lines.number_axis(axis, values)
     return np.sort(values).astype(float), np.argsort(values)
 
 
 def _curves(ax: Axes, view: View, table: Floats, key: bool, **look: Any) -> None:
-    x, order = _axis(ax.xaxis, view.states.variables[view.x])
+    x, order = _axis(ax.xaxis, view.variables[view.x])
     shown = np.unique(np.linspace(0, table.shape[1] - 1, _CURVES).round().astype(int))
     colors = (
         colormaps[style.SCALE](np.linspace(0, 0.85, len(shown))) if view.second else [style.BLUE]
@@ -122,7 +184,7 @@ def _curves(ax: Axes, view: View, table: Floats, key: bool, **look: Any) -> None
         ax.plot(x, table[:, k], color=c, **look)[0] for k, c in zip(shown, colors, strict=True)
     ]
     if view.second and key:
-        values = view.states.variables[view.second][shown].tolist()
+        values = view.variables[view.second][shown].tolist()
         texts = [f"{x:z.3g}" if isinstance(x, float) else x for x in values]
         style.legend(ax, drawn, texts if len({*texts}) == len(texts) else values, title=view.second)
     style.tidy(ax)
@@ -130,8 +192,8 @@ def _curves(ax: Axes, view: View, table: Floats, key: bool, **look: Any) -> None
 
 def _plane(ax: Axes, view: View, table: Floats, cmap: Any, limits: Any) -> Any:
     assert view.second is not None
-    x, across = _axis(ax.xaxis, view.states.variables[view.x])
-    y, up = _axis(ax.yaxis, view.states.variables[view.second])
+    x, across = _axis(ax.xaxis, view.variables[view.x])
+    y, up = _axis(ax.yaxis, view.variables[view.second])
     colors = np.ma.masked_invalid(table[across][:, up].T)
     cells.unframe(ax)
     look: Any = {"cmap": cmap or style.SCALE, "norm": Normalize(*limits), "rasterized": True}
@@ -139,9 +201,9 @@ def _plane(ax: Axes, view: View, table: Floats, cmap: Any, limits: Any) -> Any:
 
 
 def _label(ax: Axes, view: View, name: str, verb: str) -> None:
-    caption = view.caption(verb)
-    x = view.x + f"\n({style.short(caption, 70)})" * bool(caption)
-    style.describe(ax, x=x, y=view.second if view.is_plane else name)
+    style.describe(
+        ax, x=view.x_label(verb), y=axis_name(str(view.second)) if view.is_plane else name
+    )
 
 
 def draw_numbers(
@@ -175,7 +237,7 @@ def draw_actions(ax: Axes, view: View, content: Content, action: str | None, key
     assert choices is not None
     likeliest, labels = choices.weights == 1, choices.labels
     states, firsts = np.unique(choices.states[likeliest], return_index=True)
-    codes, name = choices.actions[likeliest][firsts], choices.name
+    codes, name = choices.actions[likeliest][firsts], choices.title
     if isinstance(labels, ProductLabels):
         name = action or next(iter(labels.variables))
         codes, labels = labels.places(name, codes), Labels(labels.variables[name])
@@ -211,7 +273,7 @@ def distribution(
     ax: Axes | None = None,
     title: str | None = None,
 ) -> Axes:
-    """Draw the probability of each value of one or two variables of a factored model.
+    """Draw the probability of each value of one or two variables of the states.
 
     Parameters
     ----------
@@ -226,7 +288,7 @@ def distribution(
     """
     if not isinstance(result, Distribution):
         raise ModelError(f"This draws a long_run_distribution, not a {type(result).__name__}.")
-    view = View.of(result.mdp.states, x, y, by, at)
+    view = View.of(of_model(result.mdp), x, y, by, at)
     ax = style.axes(ax, view.size)
     draw_numbers(ax, view, view.summed(result.probabilities), "probability", "summed")
     style.describe(ax, title)

@@ -6,12 +6,14 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from mdpkit.models.layout import Chart
 from mdpkit.models.mdp import MDP
 
 #: The chance of each card; an ace is 1.
 DECK = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 PAYOFFS = {"win": 1, "draw": 0, "lose": -1}
 FIELDS = "total", "dealer", "usable ace"
+TABLE = Chart("dealer", "total", ({"usable ace": False}, {"usable ace": True}), {1: "A"})
 
 #: A hand's total, and whether that counts an ace as 11.
 Hand = tuple[int, bool]
@@ -49,7 +51,7 @@ def blackjack(*, discount: float = 1.0) -> MDP:
         rows += [((21, card, "natural"), "stick", "win", 1 - tie, 1)]
         rows += [((21, card, "natural"), "stick", "draw", tie, 0)]
     mdp = MDP.from_rows(rows, start=_summed(_deal()), terminal=list(PAYOFFS), discount=discount)
-    return mdp.named(FIELDS)
+    return mdp.named(FIELDS).replace(chart=TABLE)
 
 
 def _summed(outcomes: Iterator[tuple[Any, float]]) -> dict[Any, float]:

@@ -69,5 +69,12 @@ def mystery_grid(seed: int = 0, discount: float = 0.9) -> Simulator:
     for _ in range(4):
         pay[pay > 0] *= np.clip(HIGHEST / max(solve(model(0.9)).values.max(), 1), 0.5, 1.5)
         pay[pits] *= max(1 + (solve(model(0.9)).values.min() - LOWEST) / -pay.min(), 0.5)
-    layout = Layout(np.arange(n).reshape(SIDE, SIDE), moves)
+    layout = Layout(
+        np.arange(n).reshape(SIDE, SIDE),
+        moves,
+        teleports={cell: int(targets[cell]) for cell in np.flatnonzero(jumps).tolist()},
+        marks=dict.fromkeys(map(int, trapdoors), "50%"),
+        payoffs={cell: float(pay.round(1)[cell]) for cell in np.flatnonzero(pay).tolist()},
+        is_secret=True,
+    )
     return Simulator.from_mdp(with_numbers(model(discount)).replace(layout=layout))

@@ -19,7 +19,7 @@ from mdpkit.models.building.alignment import terminal_states
 from mdpkit.models.building.assembly import Draft, Options, assemble
 from mdpkit.models.building.intervals import HIGH, LOW
 from mdpkit.models.building.quantities import DURATION, REWARD_RATE
-from mdpkit.models.layout import Layout
+from mdpkit.models.layout import Chart, Layout
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, Rows, frozen, make_rows
 
@@ -64,11 +64,16 @@ def pack(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
         "final_values": mdp.final_values,
         "start": mdp.start,
     }
+    if chart := mdp.chart:
+        header["chart"] = vars(chart) | {"ticks": list(chart.ticks.items())}
     if layout := mdp.layout:
         header["layout"] = {
             "moves": [[label_to_json(a), *map(int, step)] for a, step in layout.moves.items()],
             "teleports": [[int(a), int(b)] for a, b in layout.teleports.items()],
             "marks": [[int(state), text] for state, text in layout.marks.items()],
+            "wind": layout.wind,
+            "payoffs": [[int(state), float(pay)] for state, pay in layout.payoffs.items()],
+            "is_secret": layout.is_secret,
         }
         arrays |= {"cells": np.asarray(layout.cells, np.int64), "hazards": layout.hazards}
     if mdp.timing or mdp.measures or mdp.intervals:
@@ -160,7 +165,17 @@ def _layout(archive: Archive, n_states: int) -> Layout:
     _require(hazards is None or hazards.shape == cells.shape, "hazards")
     _require(all(0 <= s < n_states for s in (*teleports, *teleports.values(), *marks)), "marks")
     moves = {label_from_json(a): (int(down), int(right)) for a, down, right in stored["moves"]}
-    return Layout(cells, moves, teleports, marks, hazards)
+    wind = tuple(map(int, stored.get("wind", ())))
+    payoffs = {int(state): float(pay) for state, pay in stored.get("payoffs", ())}
+    _require(len(wind) in (0, cells.shape[1]) and np.isin([*payoffs], cells).all(), "marks")
+    is_secret = bool(stored.get("is_secret"))
+    return Layout(cells, moves, teleports, marks, hazards, wind, payoffs, is_secret)
+
+
+def _chart(stored: Any) -> Chart:
+    ticks, track = {int(k): str(x) for k, x in stored["ticks"]}, tuple(map(str, stored["track"]))
+    _require(len(set(map(len, track))) <= 1, "rows of the track")
+    return Chart(str(stored["x"]), str(stored["y"]), (*map(dict, stored["slices"]),), ticks, track)
 
 
 def settings_of(archive: Archive, options: Mapping[str, Any]) -> Options:
@@ -187,6 +202,7 @@ def completed(mdp: MDP, archive: Archive) -> MDP:
     return replace(
         mdp,
         layout=_layout(archive, len(mdp.states)) if "layout" in header else None,
+        chart=_chart(header["chart"]) if "chart" in header else None,
         must_terminate=bool(header["must_terminate"]),
     ).replace(time_limit=header["time_limit"], objective=header.get("objective"))
 

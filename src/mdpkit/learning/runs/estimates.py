@@ -60,7 +60,8 @@ class Estimates:
     def layout(self) -> Layout | None:
         """The geometry, if the states are cells of a grid."""
         model = None if self._reader.space.anonymous else self._reader.task.model
-        return model.layout if model and model.layout and model.states == self.states else None
+        layout = model.layout if model and model.states == self.states else None
+        return layout and layout.for_learners()
 
     @property
     def discount(self) -> float:

@@ -121,7 +121,8 @@ class GridWorld(MDP):
             raise ModelError(f"{where}: a terminal cell has no moves, so it cannot be a teleport.")
         origins = np.flatnonzero(cells.index >= 0)[acting]
         walls = cells.map.where(WALL)
-        winds = _column_winds(wind, walls.shape)[origins % walls.shape[1]]
+        by_column = _column_winds(wind, walls.shape)
+        winds = by_column[origins % walls.shape[1]]
         gusts = real("gusts", gusts, 0, 0.5)
         if gusts and wind is None:
             raise ModelError("gusts make a wind stronger or weaker, so they need wind=.")
@@ -163,7 +164,8 @@ class GridWorld(MDP):
         )
         beams = {int(s): int(beam_to[s]) for s in np.flatnonzero(beam_to >= 0)}
         hazards = frozen(cells.map.where(CLIFF + HOLE), bool)
-        layout = Layout(frozen(cells.index, np.int64), dict(moves), beams, cells.marks(), hazards)
+        signs = cells.marks(), hazards, tuple(by_column.tolist() if by_column.any() else ())
+        layout = Layout(frozen(cells.index, np.int64), dict(moves), beams, *signs)
         super().__init__(*assemble(draft, options), layout=layout)
 
     def state_at(self, row: int, column: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from mdpkit.models.building.assembly import Draft, Options, assemble, checked_discount
 from mdpkit.models.labels import Labels
+from mdpkit.models.layout import Chart
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import flag, probability, whole
@@ -64,12 +65,18 @@ def racetrack(
     odds = _odds(error, flag("wind", course.wind if wind is None else wind))
     cars, rows = explore(course, odds, whole("max_states", max_states, 1, 500_000_000))
 
-    states = Labels([*zip(*cars.T.tolist(), strict=True), "finished"])
+    states = Labels(
+        [*zip(*cars.T.tolist(), strict=True), "finished"], fields=("x", "y", "vx", "vy")
+    )
     start = np.zeros(len(states))
     start[: len(course.starts)] = 1 / len(course.starts)
     actions = np.tile(np.arange(len(ACCELERATIONS), dtype=np.int32), len(cars))
-    draft = Draft(states, Labels(ACCELERATIONS, "action"), rows, actions)
-    return MDP(*assemble(draft, Options(discount=discount, minimize=True, start=start)))
+    draft = Draft(states, Labels(ACCELERATIONS, "action", ("ax", "ay")), rows, actions)
+    symbols = np.select([course.is_wall, course.is_start, course.is_finish], [*"#SF"], " ")
+    chart = Chart("x", "y", ({"vx": 0, "vy": 0},), track=tuple(map("".join, symbols.tolist())))
+    return MDP(
+        *assemble(draft, Options(discount=discount, minimize=True, start=start)), chart=chart
+    )
 
 
 def _odds(error: float, wind: bool) -> Floats:

@@ -181,6 +181,12 @@ class Flows:
         chances = np.where(transient, 0, start + self._arrivals(visits))
         return chances, np.where(transient, 0, self._arrivals(errors))
 
+    def passing(self, start: Floats) -> tuple[Floats, Floats]:
+        """Return numbers in proportion to the expected visits before settling, and errors."""
+        transient = ~self.graph.terminal & ~self.classes.inside
+        visits, errors = self._visits(self._numbers(start), transient)
+        return visits / (total := visits.sum() or 1), errors / total
+
     def long_run(self, start: Floats) -> tuple[Floats, Floats]:
         """Return the long-run share of time in each state, and errors.
 
@@ -230,7 +236,7 @@ class _PreciseFlows(Flows):
 
 
 def follow_flows(chain: Rows, goal: Goal, question: str, start: Floats) -> Answer:
-    """Answer the question "settling" or "long_run", as nearly to the goal as may be."""
+    """Answer "settling", "passing" or "long_run", as nearly to the goal as may be."""
     flows = Flows(chain, goal)
     with np.errstate(all="ignore"):
         goal.using("balancing the flows")

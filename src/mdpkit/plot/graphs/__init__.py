@@ -1,0 +1,1 @@
+"""A small model as a drawing of its states, actions and arrows."""
