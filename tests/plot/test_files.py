@@ -4,10 +4,8 @@ import io
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
-from html import unescape
 
 import matplotlib
 import numpy as np
@@ -17,9 +15,9 @@ from PIL import Image
 
 import mdpkit as mk
 from mdpkit.cli import main
+from tests.support.browser import needs_browser, seen_in_browser
 
 BEAM = mk.problems.beam_grid()
-BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 
 #: Moves the slider, then presses Play, and notes what is on view each time.
 DRIVER = """<script>
@@ -76,19 +74,12 @@ def test_a_page_needs_no_other_file(film, tmp_path):
     assert links == ["data:image/png"] * 4
 
 
-@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+@needs_browser
 def test_the_slider_moves_in_a_browser_and_captions_stay_text(film, tmp_path):
     hostile = '"></title><script>window.hijacked = true</script>$last'
     page = tmp_path / "film.html"
     mk.plot.Animation(hostile, [*film.captions[:3], hostile], film.frames).save(page)
-    page.write_text(page.read_text("utf-8").replace("</body>", DRIVER + "</body>"), "utf-8")
-    # Chromium refuses to start its sandbox as root, which is how containers run tests.
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    options += ["--host-resolver-rules=MAP * ~NOTFOUND"]
-    options += [f"--user-data-dir={tmp_path / 'profile'}", "--virtual-time-budget=10000"]
-    command = [BROWSER, *options, "--dump-dom", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
-    seen = json.loads(unescape(re.search("<pre>(.*)</pre>", dom)[1]))
+    seen = seen_in_browser(page, DRIVER)
     assert seen == [[[0], "iteration 0"], [[2], "iteration 2"], [[3], hostile], False]
 
 

@@ -65,7 +65,7 @@ def test_other_states_get_a_bar_and_their_actions():
 
 
 def test_many_other_states_are_ranked_and_their_actions_counted():
-    solution = mk.solve(loops({f"s{k}": {"a": 30, "b": k} for k in range(99, -1, -1)}))
+    solution = mk.solve(loops({f"{k}th": {"a": 30, "b": k} for k in range(99, -1, -1)}))
     ranked = artist(mk.plot.values(solution), "value").get_ydata()
     np.testing.assert_allclose(ranked, 2 * np.maximum(np.arange(100), 30))
     assert [bar.get_width() for bar in mk.plot.policy(solution).patches] == [70, 31]

@@ -66,4 +66,4 @@ def test_wrong_names(solution, given, words):
 
 def test_other_models_have_no_variables():
     with pytest.raises(mk.ModelError, match="FactoredMDP"):
-        mk.plot.values(mk.solve(mk.problems.forest()), x="age")
+        mk.plot.values(mk.solve(mk.problems.river_swim()), x="age")

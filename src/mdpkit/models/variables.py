@@ -31,6 +31,24 @@ def variables_of(labels: Labels) -> Variables:
     return vars(labels)["_parts"]  # type: ignore[no-any-return]
 
 
+def digits_of(labels: Labels) -> int:
+    """Return how many digits keep the values of each variable apart: five, or a few more."""
+    if "_digits" not in vars(labels):
+        digits = 5
+        for values in variables_of(labels).variables.values():
+            numbers = (
+                [x for x in values.tolist() if type(x) in (int, float)]
+                if values.dtype == object
+                else values
+            )
+            if values.dtype.kind in "fO" and len(own := np.unique(np.array(numbers, float))) > 1:
+                own = own[np.isfinite(own)]
+                gaps = np.diff(own) / np.maximum(np.abs(own[1:]), np.abs(own[:-1]))
+                digits = max(digits, 2 + int(-np.log10(gaps.min(initial=1))))
+        vars(labels)["_digits"] = min(digits, 17)
+    return int(vars(labels)["_digits"])
+
+
 def with_names(labels: Labels, names: Any) -> Labels:
     """Return labels whose parts have the given names, or raise if those do not fit."""
     if isinstance(labels, ProductLabels | FieldLabels):

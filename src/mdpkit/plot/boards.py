@@ -184,7 +184,11 @@ class Board:
             share = 0.125 if len(text) > 1 else max(0.19, 6.5 / size)
             share = 0.2 if payoffs and self.is_bare else share
             look = {"ha": "left", "va": "top", "weight": "bold", "color": tuple(inks[y, x])}
-            drawn.append(self.ax.add_artist(CellText(x - 0.39, y - 0.38, text, share, 13, **look)))
+            drawn.append(
+                self.ax.add_artist(
+                    CellText(x - 0.39, y - 0.38, text, share, 13 if payoffs else 10, **look)
+                )
+            )
         return drawn
 
     def jumps(self) -> None:

@@ -98,7 +98,10 @@ class _Details:
             texts = cells.number_texts(values[states], decimals)
             share = cells.font_share(texts, 0.76 if self.content.choices is None else 0.58)
             if self.numbers or share * board.cell_size() >= cells.LEGIBLE:
-                x, y, share = *board.centres(states).T, min(share, 0.32)
+                x, y, share = (
+                    *board.centres(states).T,
+                    min(share, 0.32 if board.cell_size() > 30 else 0.25),
+                )
                 return cells.write(board.ax, x, y, texts, share, self.inks[y, x])
         return []
 

@@ -16,7 +16,7 @@ from mdpkit.plot.content import of_model
 from mdpkit.plot.graphs.drawing import drawing_of, is_legible
 from mdpkit.reporting.findings import Findings
 from mdpkit.reporting.markup import Html, bars, picture, table, tag
-from mdpkit.reporting.wording import amount, counted, label_texts, percent
+from mdpkit.reporting.wording import amount, counted, percent, state_texts
 from mdpkit.results.digits import rounded_up
 from mdpkit.results.rules.conditions import value_text
 from mdpkit.results.text import Bounded
@@ -30,7 +30,7 @@ def _section(title: str, *content: Any) -> Html:
 
 
 def _choices(found: Findings, title: str | None, states: Ints) -> Html:
-    columns = {"state": label_texts(found.mdp.states, states), **found.choice_columns(states)}
+    columns = {"state": state_texts(found.mdp, states), **found.choice_columns(states)}
     listed = table(columns | found.time_column(states), ["it loses", "time spent"])
     return tag("div", title and tag("h3", title), listed)
 
@@ -38,19 +38,19 @@ def _choices(found: Findings, title: str | None, states: Ints) -> Html:
 def margins(found: Findings) -> Html | None:
     """What the second-best action loses."""
     title = "How much each choice matters"
-    if (second := found.runners_up) is None:
-        if not found.is_ranked:
-            return None
-        return _section(title, tag("p", "This model has too many actions to rank them all here."))
-    if not len(states := np.flatnonzero(second.actions >= 0)):
+    if not (second := found.runners_up) or not len(states := np.flatnonzero(second.actions >= 0)):
         return None
     ties, when = int(second.is_tied.sum()), "first" if hasattr(found.result, "horizon") else "once"
     text = (
         f"Taking the second-best action {when}, and following the policy afterwards, "
         f"{'costs this much more' if found.mdp.minimize else 'loses this much'} in all. "
-        f"There is a choice in {counted(len(states), 'state')}"
-        + (f", and in {ties:,} of them another action is just as good." if ties else ".")
     )
+    if second.is_complete:
+        text += f"There is a choice in {counted(len(states), 'state')}"
+    else:
+        kind = "the commonest" if found.whereabouts else "its"
+        text += f"This model is large, so this is known for only {len(states):,} of {kind} states"
+    text += f", and in {ties:,} of them another action is just as good." if ties else "."
     if len(states) <= 2 * _ROWS:
         order = states[np.argsort(-second.losses[states], kind="stable")]
         return _section(title, tag("p", text), _choices(found, None, order))
@@ -76,7 +76,14 @@ def _largest(title: str, names: Any, shares: Bounded, noun: str, most: int = 8) 
     entries = list(zip(names(first), values[first], errors[first], strict=True))
     if len(rest):
         entries.append((counted(len(rest), f"other {noun}"), values[rest].sum(), errors.sum()))
-    return bars(title, [(name, share, percent(share, error)) for name, share, error in entries])
+    # The rest gets no bar, which could dwarf the others.
+    return bars(
+        title,
+        [
+            (x, share * (k < len(first)), percent(share, error))
+            for k, (x, share, error) in enumerate(entries)
+        ],
+    )
 
 
 def _by_variable(states: Any, shares: Bounded) -> list[Html]:
@@ -86,7 +93,7 @@ def _by_variable(states: Any, shares: Bounded) -> list[Html]:
     for name, values in list(known.variables.items())[:4]:
         places = known.places(name, met)
         is_numeric = len(values) > 0 and all(map(is_number, values[[0, -1]].tolist()))
-        if len(values) < 2 or (len(known.variables) == 1 and not (is_numeric and len(values) > 8)):
+        if len(values) < 2 or (len(known.variables) == 1 and not (is_numeric and len(values) > 20)):
             continue
         sums = Bounded(*(np.bincount(places + 1, x[met], len(values) + 1)[1:] for x in shares))
         if not sums.values.any():
@@ -123,15 +130,17 @@ def time_spent(found: Findings) -> Html | None:
             return None
         return _section(title, tag("p", "The policy of this model was not followed for this page."))
     origin = "a state drawn at random" if mdp.start is None else "the start"
-    names = partial(label_texts, mdp.states)
-    charts = [_largest("The commonest states", names, where.shares, "state")]
-    charts += (
-        [_map(found, where.shares.values)] if mdp.layout else _by_variable(mdp.states, where.shares)
-    )
-    if where.endings:
-        heading = "How it ends" if "step" not in where.span else "Where it has ended by then"
-        charts.append(_largest(heading, names, where.endings, "ending"))
+    names = partial(state_texts, mdp)
+    shares = where.shares.values
+    charts = [_map(found, shares)] if mdp.layout else _by_variable(mdp.states, where.shares)
+    if not charts or (not mdp.layout and shares.max() > 0.05):
+        charts.insert(0, _largest("The commonest states", names, where.shares, "state"))
     text = f"Following the policy from {origin}, this is how the time is shared {where.span}."
+    if where.endings and not (
+        where.span == "until it ends" and np.count_nonzero(where.endings.values) == 1
+    ):
+        heading = "Where it has ended by then" if "step" in where.span else "How it ends"
+        charts.append(_largest(heading, names, where.endings, "ending"))
     return _section(title, tag("p", text), tag("div.charts", charts))
 
 
@@ -139,6 +148,8 @@ def values(found: Findings) -> Html:
     """The values, with their bound."""
     result, bound = found.result, rounded_up(found.result.error_bound)
     text = f"A state's value is the {found.noun} to expect from there on under this policy."
+    if not getattr(found.sample, "_sums_rewards", True):
+        text = ""
     if isinstance(found.sample, AverageEvaluation):
         text = (
             f"A state's gain is the average {found.noun} in the long run from there, and its bias "
@@ -159,8 +170,8 @@ def reading(found: Findings) -> Html:
         facts = {"States": f"{len(mdp.states):,}", "Actions": f"{len(mdp.action_labels):,}"}
         for labels in mdp.states, mdp.action_labels:
             for name, own in getattr(labels, "variables", {}).items():
-                ends = " to ".join(map(value_text, own[[0, -1]]))
-                listed = ", ".join(map(value_text, own)) if len(own) < 6 else ends
+                texts = [value_text(x, 5) for x in (own if len(own) < 6 else own[[0, -1]])]
+                listed = (", " if len(own) < 6 else " to ").join(texts)
                 facts[f"{labels.kind.capitalize()} variable {name}"] = (
                     f"{len(own):,} values: {listed}"
                 )

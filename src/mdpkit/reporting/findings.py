@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.planning import AverageEvaluation, LotteryEvaluation, Plan
 from mdpkit.planning.explaining.regrets import is_affordable, regrets_of
@@ -20,8 +21,12 @@ from mdpkit.results.text import Bounded
 
 #: Rules that fit the first screen, the most that are listed at all, and how many simplified ones.
 FEW_RULES, _MOST_RULES, _SIMPLE_RULES = 10, 60, 6
+MOST_MEASURES = 12
 #: Simplified rules are shown only if they lose at most this share of the value.
 _BEARABLE = 0.05
+#: The most transitions of a model that is not stored whose actions are ranked; and of a larger
+#: one, the most states.
+_RANKED, _RANKED_STATES = 50_000_000, 500
 
 
 class RunnersUp(NamedTuple):
@@ -31,6 +36,8 @@ class RunnersUp(NamedTuple):
     losses: Floats
     is_tied: Flags
     error: float
+    #: Whether every state was looked at, and not only the commonest.
+    is_complete: bool
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,11 @@ class Findings:
         found = self.whereabouts
         return found.shares.values if found else np.zeros(len(self.mdp.states))
 
+    def commonest(self, count: int) -> Ints:
+        """Return the acting states where the most time is spent, the commonest first."""
+        acting = np.flatnonzero(~self.mdp.is_terminal)
+        return acting[np.argsort(-self.shares[acting], kind="stable")[:count]]
+
     @cached_property
     def is_ranked(self) -> bool:
         """Whether the result's objective ranks each state's actions by their Q."""
@@ -104,16 +116,19 @@ class Findings:
         if self.parts or self.asked is not result:
             return False
         if hasattr(result, "horizon"):
-            return isinstance(result, Plan) and result._has_true_ties
+            return isinstance(result, Plan) and not hasattr(result, "doubt")
         return result._stages()[0].solution is not None
 
     @cached_property
     def runners_up(self) -> RunnersUp | None:
-        """Each state's second-best action, if that has a meaning and is quickly found."""
-        if not self.is_ranked or not is_affordable(self.mdp, 1e8):
+        """Each state's second-best action, if that has a meaning."""
+        if not self.is_ranked:
             return None
-        result, n = self.result, len(self.mdp.states)
-        menu = regrets_of(result)
+        mdp, result, n, some = self.mdp, self.result, len(self.mdp.states), None
+        if not isinstance(mdp, MDP) and not is_affordable(mdp, _RANKED):
+            work = max(mdp.estimated_transitions(), len(mdp.pair_actions)) / n
+            some = np.sort(self.commonest(int(min(_RANKED / work, _RANKED_STATES))))
+        menu = regrets_of(result, some)
         menu = menu.taking(menu.actions != self.mdp.pair_actions[result.policy.choices[menu.cases]])
         actions, losses, is_tied = np.full(n, -1), np.full(n, np.inf), np.zeros(n, bool)
         np.minimum.at(losses, menu.cases, menu.regrets)
@@ -123,7 +138,7 @@ class Findings:
         actions[cases], is_tied[cases] = codes, is_best
         is_average = isinstance(result, AverageEvaluation)
         error = result.error_bound + (result.bias_error_bound if is_average else 0)
-        return RunnersUp(actions, losses, is_tied, 2 * error)
+        return RunnersUp(actions, losses, is_tied, 2 * error, some is None)
 
     def action_texts(self, states: Ints) -> list[str]:
         """Return what the policy does in some states; for a horizon, at the first step."""
@@ -174,4 +189,8 @@ class Findings:
         found = {next(iter(result.columns(range(1)))): Bounded(result.values, result.errors)}
         if isinstance(result, AverageEvaluation):
             found["bias"] = Bounded(result.biases, result.bias_errors)
-        return found | {f"{x} ": column for x, column in result._shown_measures().items()}
+        for name, limits in getattr(result, "_interval_columns", dict)().items():
+            found[name] = Bounded(limits, 1e-4 * np.abs(np.nan_to_num(limits)))
+        # The space keeps a measure's heading apart from any other.
+        measures = list(result._shown_measures().items())[:MOST_MEASURES]
+        return found | {f"{name} ": column for name, column in measures}

@@ -51,6 +51,8 @@ def tag(name: str, /, *content: Any, **attributes: Any) -> Html:
 def table(columns: dict[str, Sequence[str]], numeric: Iterable[str] = (), **more: Any) -> Html:
     """Return a table with the given headings and columns, which scrolls if it is too wide."""
     kinds = [".number" * (name in set(numeric)) for name in columns]
+    if max(map(len, next(iter(columns.values()))), default=0) > 20:
+        kinds[0] += ".long"
     head = [tag(f"th{kind}", name, scope="col") for kind, name in zip(kinds, columns, strict=True)]
     rows = (
         tag("tr", [tag(f"td{kind}", cell) for kind, cell in zip(kinds, row, strict=True)])

@@ -25,7 +25,7 @@ function draw() {
   for (const row of found.slice(0, shown)) {
     const line = body.insertRow();
     row.forEach((text, k) => {
-      Object.assign(line.insertCell(), { textContent: text, className: isNumber[k] ? "number" : "" });
+      Object.assign(line.insertCell(), { textContent: text, className: headings[k].className });
     });
   }
   table.tBodies[0].replaceWith(body);

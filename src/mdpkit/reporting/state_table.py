@@ -7,7 +7,7 @@ import numpy as np
 from mdpkit.models.rows import Ints
 from mdpkit.reporting.findings import Findings
 from mdpkit.reporting.markup import Html, plain, table, tag
-from mdpkit.reporting.wording import amount, label_texts
+from mdpkit.reporting.wording import amount, state_texts
 
 #: The most rows and bytes that a page holds, and the rows that it shows at first.
 MOST_ROWS, _MOST_BYTES, _FIRST = 20_000, 1_800_000, 50
@@ -33,7 +33,7 @@ def _columns(found: Findings, states: Ints) -> tuple[dict[str, list[str]], list[
     }
     choices = found.choice_columns(states)
     first = dict([next(iter(choices.items()))])
-    columns = {"state": label_texts(found.mdp.states, states), **first, **numbers, **choices}
+    columns = {"state": state_texts(found.mdp, states), **first, **numbers, **choices}
     return columns | found.time_column(states), [*numbers, "it loses", "time spent"]
 
 

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.rows import Ints
-from mdpkit.planning import AverageEvaluation, LimitedSolution
+from mdpkit.planning import AverageEvaluation, LimitedSolution, Solution
 from mdpkit.planning.limits.solution import limit_text
 from mdpkit.plot import overviews
 from mdpkit.plot.graphs.drawing import drawing_of
-from mdpkit.reporting.findings import FEW_RULES, Findings
+from mdpkit.reporting.findings import FEW_RULES, MOST_MEASURES, Findings
 from mdpkit.reporting.markup import Html, joined, picture, table, tag
-from mdpkit.reporting.wording import amount, counted, label_texts, percent
-from mdpkit.results.digits import bound_text, rounded_up
+from mdpkit.reporting.wording import amount, counted, percent, state_texts
+from mdpkit.results.digits import bound_text
 from mdpkit.results.measured import expectation
 from mdpkit.results.rules.listing import PolicyRule, Rules
 
@@ -25,6 +25,10 @@ def _objective(found: Findings) -> str:
     if isinstance(result, AverageEvaluation):
         return f"average {found.noun} per {unit} in the long run"
     span = f" over {counted(result.horizon, 'step')}" if hasattr(result, "horizon") else ""
+    if not getattr(result, "_sums_rewards", True):
+        return f"{next(iter(found.numbers))}{span}"
+    if doubt := getattr(result, "doubt", None):
+        span += f" in the {'best' if doubt.settings['optimistic'] else 'worst'} case"
     return f"expected total {found.noun}{span}"
 
 
@@ -33,12 +37,16 @@ def _lead(found: Findings) -> str:
     if isinstance(asked, LimitedSolution):
         limits = " and ".join(limit_text(*item) for item in asked.limits.items())
         text = f"This policy has the {best} {_objective(found)} of all that keep {limits}."
-    elif found.is_ranked and asked._is_optimal:
-        text = f"This policy has the {best} {_objective(found)} that any policy can have."
-        if len(mdp.action_labels) == 1:
-            text = f"There is nothing to choose in this process. Here is its {_objective(found)}."
-    else:
+    elif len(mdp.action_labels) == 1:
+        text = f"There is nothing to choose in this process. Here is its {_objective(found)}."
+    elif not getattr(asked, "_sums_rewards", True) or (
+        isinstance(asked, Solution) and not asked._is_optimal
+    ):
         text = f"{asked.headline()}."
+    elif isinstance(asked, Solution):
+        text = f"This policy has the {best} {_objective(found)} that any policy can have."
+    else:
+        text = f"Here is the {_objective(found)} of a given policy, which need not be the best."
     if mdp.discount < 1 and not isinstance(found.sample, AverageEvaluation):
         unit = "unit of time" if mdp.timing else "step"
         text += f" A {found.noun} one {unit} later counts {100 * mdp.discount:.10g}% as much."
@@ -71,7 +79,7 @@ def _cards(found: Findings) -> list[Html]:
     limits = getattr(asked, "limits", {})
     result._shown_measures()
     measures = vars(result).get("_measures", {})
-    for name in sorted(measures, key=lambda name: name not in limits)[:12]:
+    for name in sorted(measures, key=lambda name: name not in limits)[:MOST_MEASURES]:
         remark = f"; {limit_text('the limit is', limits[name])}" if name in limits else ""
         cards.append(card(name, *measures[name], remark))
         if price := getattr(asked, "prices", {}).get(name):
@@ -102,6 +110,8 @@ def _rules(rules: Rules, found: Findings) -> Html:
     notes = ["Follow the first rule that fits."] * (len(rules) > 2)
     if hasattr(found.result, "horizon") and any("step" in str(rule) for rule in rules):
         notes.append("Steps are counted from 0.")
+    if found.mdp.layout and len(rules) > 1:
+        notes.append("Rows and columns are counted from 0, at the top left.")
     notes += rules.notes()[: None if rules.is_exact else -1]
     if not rules.is_exact:
         loss = rules.loss if rules.start_loss is None else rules.start_loss
@@ -115,14 +125,14 @@ def _rules(rules: Rules, found: Findings) -> Html:
 
 
 def _listed(found: Findings, states: Ints) -> Html:
-    names = label_texts(found.mdp.states, states)
+    names = state_texts(found.mdp, states)
     return table({"in this state": names, "do this": found.action_texts(states)})
 
 
 def _instructions(found: Findings) -> Html:
     acting, exact = np.flatnonzero(~found.mdp.is_terminal), found.exact_rules
     is_plan = hasattr(found.result, "horizon")
-    room = FEW_RULES if len(acting) > _LISTED or is_plan else max(len(acting) // 2, 2)
+    room = FEW_RULES if len(acting) > _LISTED or is_plan else len(acting) // 3
     if exact is not None and len(exact) <= room:
         return _rules(exact, found)
     if len(acting) <= _LISTED and not is_plan:
@@ -130,7 +140,7 @@ def _instructions(found: Findings) -> Html:
     if found.simple_rules:
         first = _rules(found.simple_rules, found)
     else:
-        busiest = acting[np.argsort(-found.shares[acting], kind="stable")[:6]]
+        busiest = found.commonest(6)
         remark = (
             "No short list of rules was found for this policy. This is what it does"
             f"{' first' * is_plan} in {'its commonest' if found.whereabouts else 'some'} states; "
@@ -152,7 +162,9 @@ def _policy(found: Findings) -> Html:
     else:
         panels = overviews.action_panels(found.result)[:2]
     pictures = [picture(panel, "The policy's action in each state") for panel in panels]
-    return tag("div.beside", tag("div", _instructions(found)), pictures)
+    if len(pictures) > 1:
+        return joined(_instructions(found), tag("div.charts", pictures))
+    return tag("div.charts", tag("div", _instructions(found)), pictures)
 
 
 def _cautions(found: Findings) -> Html | None:
@@ -166,10 +178,9 @@ def _cautions(found: Findings) -> Html | None:
 
 def summary(found: Findings) -> Html:
     """Return the first screen."""
-    bound = max(found.asked.error_bound, found.result.error_bound)
     accuracy = (
-        f"The values are proved to be within {rounded_up(bound)} of the exact answer for this "
-        "model. How well the model describes the world is not checked."
+        "The values are proved right for this model, to within their last digit. How well the "
+        "model describes the world is not checked."
     )
     top = (
         tag("p.lead", _lead(found)),
@@ -177,10 +188,12 @@ def summary(found: Findings) -> Html:
         tag("p.note", accuracy),
         _cautions(found),
     )
-    if len(found.mdp.action_labels) == 1:
+    if len(found.mdp.action_labels) == 1 or found.mdp.is_terminal.all():
         return joined(top)
+    is_best = isinstance(found.asked, Solution | LimitedSolution)
+    heading = tag("h2", "What to do" if is_best else "What the policy does")
     if not found.parts:
-        return joined(top, tag("section", tag("h2", "What to do"), _policy(found)))
+        return joined(top, tag("section", heading, _policy(found)))
     chances = found.result.policy.chances.tolist()
     policies = [
         (
@@ -190,4 +203,4 @@ def summary(found: Findings) -> Html:
         for k, (chance, part) in enumerate(zip(chances, found.parts, strict=True), 1)
     ]
     draw = tag("p", "Draw one of these policies at random, once, and then keep to it.")
-    return joined(top, tag("section", tag("h2", "What to do"), draw, policies))
+    return joined(top, tag("section", heading, draw, policies))

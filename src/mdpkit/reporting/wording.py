@@ -6,6 +6,7 @@ import numpy as np
 
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Ints
+from mdpkit.models.variables import digits_of
 from mdpkit.reporting.markup import plain
 from mdpkit.results.digits import number_text
 from mdpkit.results.rules.conditions import value_text
@@ -39,6 +40,8 @@ def percent(share: float, error: float = 0.0) -> str:
         return "<0.1%"
     if error + 1e-12 < 1 - share < 0.001:
         return ">99.9%"
+    if error < 5e-4 and 0.001 <= share <= 0.999:
+        return f"{share:.1%}"
     return f"{number_text(round(100 * share, 1), 100 * error, 3)}%"
 
 
@@ -49,14 +52,29 @@ def counted(count: int, noun: str) -> str:
 
 def label_texts(labels: Labels, positions: Any) -> list[str]:
     """Return some labels with the names of their parts, as in "stock=3, due=1"."""
-    names = labels.fields
+    names, digits = labels.fields, digits_of(labels)
 
     def text(label: Any) -> str:
         parts = label if isinstance(label, tuple) else (label,)
         if len(parts) != len(names) or isinstance(label, str):
-            return value_text(label)
-        return ", ".join(f"{x}={value_text(part)}" for x, part in zip(names, parts, strict=True))
+            return value_text(label, digits)
+        return ", ".join(
+            f"{x}={value_text(part, digits)}" for x, part in zip(names, parts, strict=True)
+        )
 
     places: Ints = np.asarray(positions, np.int64)
     taken = labels.take(places).tolist() if len(places) > 100 else map(labels.__getitem__, places)
     return [plain(text(label), _LONGEST_LABEL) for label in taken]
+
+
+def state_texts(mdp: Any, states: Any) -> list[str]:
+    """Return some states' labels; on a grid with their cells, by which rules name them."""
+    texts, layout = label_texts(mdp.states, states), mdp.layout
+    if layout is None or mdp.states.fields:
+        return texts
+    return [
+        f"{text} (row={layout.positions[k, 0]}, column={layout.positions[k, 1]})"
+        if k < len(layout.positions) and layout.positions[k, 0] >= 0
+        else text
+        for text, k in zip(texts, states, strict=True)
+    ]

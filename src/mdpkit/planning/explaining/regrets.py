@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.mdp import MDP
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
 from mdpkit.results.rules.verdicts import Menu
 
 #: The most transitions of a model that is not stored that are worked out unasked: about a second.
@@ -19,11 +19,14 @@ def is_affordable(mdp: Any, most: float = AFFORDABLE) -> bool:
     )
 
 
-def _unstored_q(result: Any) -> tuple[Any, Floats]:
+def _unstored_q(result: Any, states: Ints | None) -> tuple[Any, Floats]:
     """Return the available pairs and their Q, from a few rows at a time."""
     mdp, (later, discount) = result.mdp, result._later()
     pieces = []
-    for rows, pairs, _ in mdp.pieces(range(len(mdp.states))):
+    every = (
+        mdp.pieces(range(len(mdp.states))) if states is None else map(mdp.rows_of, states.tolist())
+    )
+    for rows, pairs, _ in every:
         if len(pairs):
             terms = rows.probabilities * later[rows.successors]
             sums = np.add.reduceat(terms, rows.first_outcome[:-1])
@@ -32,10 +35,11 @@ def _unstored_q(result: Any) -> tuple[Any, Floats]:
     return pairs, q
 
 
-def regrets_of(result: Any) -> Menu:
+def regrets_of(result: Any, some: Ints | None = None) -> Menu:
     """Return each state's actions and what they lose against a solution's. Cases are states.
 
-    Under the average reward that is a loss of bias, and infinite where the gain would fall.
+    Under the average reward that is a loss of bias, and infinite where the gain would fall. Of a
+    model that is not stored, `some` states may be asked for, in order.
     """
     mdp, choices = result.mdp, result.policy.choices
     with np.errstate(invalid="ignore"):
@@ -43,7 +47,7 @@ def regrets_of(result: Any) -> Menu:
             states, actions, q = mdp.rows.pair_states(), mdp.pair_actions, result._worths()
             own = q[choices[states]]
         else:
-            pairs, q = _unstored_q(result)
+            pairs, q = _unstored_q(result, some)
             states, actions = np.divmod(pairs, len(mdp.action_labels))
             own = q[pairs.searchsorted(choices[states]).clip(0, len(q) - 1)]
         regrets = np.where(

@@ -61,10 +61,12 @@ def effort(condition: Condition, features: Sequence[Feature]) -> float:
     return total
 
 
-def value_text(value: Any) -> str:
-    """Return a label, or a part of one, as one line."""
+def value_text(value: Any, digits: int = 12) -> str:
+    """Return a label, or a part of one, as one line. A float that nobody typed gets `digits`."""
     value = value.item() if isinstance(value, np.generic) else value
-    return f"{value:z.12g}" if isinstance(value, float) else " ".join(str(value).split()) or "''"
+    if not isinstance(value, float):
+        return " ".join(str(value).split()) or "''"
+    return f"{value:z.{12 if f'{value:.9g}' == f'{value:.12g}' else digits}g}"
 
 
 def _edge(feature: Feature, code: int, is_floor: bool) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from mdpkit.models.label_parts import is_number
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.models.variables import variables_of
+from mdpkit.models.variables import digits_of, variables_of
 from mdpkit.results.rules.conditions import value_text
 from mdpkit.results.rules.features import Feature, feature
 
@@ -41,10 +41,12 @@ class Verdict(NamedTuple):
 
 def action_text(labels: Labels, code: int) -> str:
     """Return an action in words: "repair", "order 3" or "ax 1, ay 0"."""
-    label, names = labels[code], labels.fields
+    label, names, digits = labels[code], labels.fields, digits_of(labels)
     if isinstance(label, tuple) and len(names) == len(label):
-        return ", ".join(f"{x} {value_text(part)}" for x, part in zip(names, label, strict=True))
-    text = value_text(label)
+        return ", ".join(
+            f"{x} {value_text(part, digits)}" for x, part in zip(names, label, strict=True)
+        )
+    text = value_text(label, digits)
     if isinstance(label, str) and not (text[-1].isdigit() and text[0] in "-.0123456789"):
         return text
     return f"{names[0] if len(names) == 1 else 'action'} {text}"
