@@ -63,3 +63,16 @@ def test_an_archive_keeps_the_names(tmp_path):
 def test_names_must_fit(names):
     with pytest.raises(mk.ModelError, match="name"):
         mk.MDP.from_rows(ROWS, discount=1).named(names)
+
+
+def test_computed_floats_print_with_the_digits_that_tell_them_apart():
+    model = mk.FactoredMDP(
+        states={"x": [1 / 3, 0.123456789], "y": [1 + 1e-7 / 3, 1 + 2e-7 / 3]},
+        actions={"a": [2 / 3]},
+        reward=lambda a: a,
+        transitions={"x": lambda x: x, "y": lambda y: y},
+        discount=0.5,
+    )
+    lines = [" ".join(line.split()) for line in repr(mk.solve(model)).splitlines()]
+    assert lines[2] == "(0.333333333, 1.00000003) 1.333 0.66667"
+    assert lines[5].startswith("(0.123456789, 1.00000007)")

@@ -157,7 +157,7 @@ seen.push(firsts().length);
 headings[2].firstChild.click();
 headings[2].firstChild.click();
 seen.push(firsts()[0], Boolean(window.hijacked));
-document.body.append(Object.assign(document.createElement("pre"), { textContent: JSON.stringify(seen) }));
+document.body.appendChild(document.createElement("pre")).textContent = JSON.stringify(seen);
 """
 
 
@@ -173,8 +173,9 @@ def test_the_table_searches_and_sorts_in_a_browser(tmp_path):
 
 def test_the_command_line_and_refusals(tmp_path, capsys):
     mk.save(road(), model := tmp_path / "road.npz")
+    page = tmp_path / "a.html"
     for command in "solve", "evaluate":
-        assert main([command, str(model), "--report", str(page := tmp_path / "a.html")]) == 0
+        assert main([command, str(model), "--report", str(page)]) == 0
         assert Page(page).words.startswith("road.npz road.npz")
     for line in "solve forest --report a.pdf", f"solve tiger --report {page}":
         assert main(line.split()) == 2

@@ -29,7 +29,7 @@ from mdpkit.planning.objectives.sums import best_sum, policy_sum
 from mdpkit.planning.sampling_error import Estimating, rough
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
 from mdpkit.results.digits import number_text, number_texts, rounded_up
-from mdpkit.results.text import SHOWN, Bounded
+from mdpkit.results.text import SHOWN, Bounded, label_text
 from mdpkit.runtime.rounding import EPSILON
 
 if TYPE_CHECKING:
@@ -265,7 +265,7 @@ class Evaluation(Estimating, Explained):
         def text(entry: Any, pair: int) -> str:
             if isinstance(entry, dict):
                 return ", ".join(f"{action} {weight:.3g}" for action, weight in entry.items())
-            return str(entry) if pair >= 0 else "(terminal)"
+            return label_text(self.mdp.action_labels, entry) if pair >= 0 else "(terminal)"
 
         actions = list(map(text, self._actions(states), self.policy.choices))
         return {"cost" if self.mdp.minimize else "value": self._shown(states), "action": actions}
@@ -391,7 +391,8 @@ class Solution(Evaluation):
             if self.mdp.discount == 1:
                 # Not every mixture of tied actions finishes, so the policy's own comes first.
                 best.sort(key=lambda action: action != self.action(state))
-            return ", ".join(map(str, best[:8])) + f" and {len(best) - 8} more" * (len(best) > 8)
+            names = (label_text(self.mdp.action_labels, action) for action in best[:8])
+            return ", ".join(names) + f" and {len(best) - 8} more" * (len(best) > 8)
 
         name, values = next(iter(super().columns(states).items()))
         return {name: values, "best actions": [text(index) for index in states]}

@@ -97,11 +97,10 @@ class _Details:
         for decimals in options:
             texts = cells.number_texts(values[states], decimals)
             share = cells.font_share(texts, 0.76 if self.content.choices is None else 0.58)
+            # Larger digits would touch the cell's mark.
+            share = min(share, 0.32 if board.cell_size() > 30 else 0.28)
             if self.numbers or share * board.cell_size() >= cells.LEGIBLE:
-                x, y, share = (
-                    *board.centres(states).T,
-                    min(share, 0.32 if board.cell_size() > 30 else 0.25),
-                )
+                x, y = board.centres(states).T
                 return cells.write(board.ax, x, y, texts, share, self.inks[y, x])
         return []
 

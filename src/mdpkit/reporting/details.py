@@ -17,8 +17,7 @@ from mdpkit.plot.graphs.drawing import drawing_of, is_legible
 from mdpkit.reporting.findings import Findings
 from mdpkit.reporting.markup import Html, bars, picture, table, tag
 from mdpkit.reporting.wording import amount, counted, percent, state_texts
-from mdpkit.results.digits import rounded_up
-from mdpkit.results.rules.conditions import value_text
+from mdpkit.results.digits import rounded_up, value_text
 from mdpkit.results.text import Bounded
 
 #: The most rows of a short table, and the most bars of a chart.
@@ -148,8 +147,7 @@ def values(found: Findings) -> Html:
     """The values, with their bound."""
     result, bound = found.result, rounded_up(found.result.error_bound)
     text = f"A state's value is the {found.noun} to expect from there on under this policy."
-    if not getattr(found.sample, "_sums_rewards", True):
-        text = ""
+    text += " It counts the bonus for randomness." * hasattr(result, "temperature")
     if isinstance(found.sample, AverageEvaluation):
         text = (
             f"A state's gain is the average {found.noun} in the long run from there, and its bias "

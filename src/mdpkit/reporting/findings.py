@@ -10,7 +10,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
-from mdpkit.planning import AverageEvaluation, LotteryEvaluation, Plan
+from mdpkit.planning import AverageEvaluation, LimitedSolution, LotteryEvaluation, Plan, Solution
 from mdpkit.planning.explaining.regrets import is_affordable, regrets_of
 from mdpkit.planning.explaining.rules import short_rules
 from mdpkit.plot.graphs.drawing import is_legible
@@ -67,6 +67,12 @@ class Findings:
     def noun(self) -> str:
         """What the values count."""
         return "cost" if self.mdp.minimize else "reward"
+
+    @property
+    def is_optimised(self) -> bool:
+        """Whether the policy was chosen as the best, and not given."""
+        is_logit = hasattr(self.asked, "temperature")
+        return is_logit or isinstance(self.asked, Solution | LimitedSolution)
 
     @cached_property
     def is_tiny(self) -> bool:

@@ -25,8 +25,8 @@ def _objective(found: Findings) -> str:
     if isinstance(result, AverageEvaluation):
         return f"average {found.noun} per {unit} in the long run"
     span = f" over {counted(result.horizon, 'step')}" if hasattr(result, "horizon") else ""
-    if not getattr(result, "_sums_rewards", True):
-        return f"{next(iter(found.numbers))}{span}"
+    if temperature := getattr(result, "temperature", None):
+        span += f", counting a bonus for randomness at temperature {temperature:g}"
     if doubt := getattr(result, "doubt", None):
         span += f" in the {'best' if doubt.settings['optimistic'] else 'worst'} case"
     return f"expected total {found.noun}{span}"
@@ -39,11 +39,9 @@ def _lead(found: Findings) -> str:
         text = f"This policy has the {best} {_objective(found)} of all that keep {limits}."
     elif len(mdp.action_labels) == 1:
         text = f"There is nothing to choose in this process. Here is its {_objective(found)}."
-    elif not getattr(asked, "_sums_rewards", True) or (
-        isinstance(asked, Solution) and not asked._is_optimal
-    ):
+    elif isinstance(asked, Solution) and not asked._is_optimal:
         text = f"{asked.headline()}."
-    elif isinstance(asked, Solution):
+    elif found.is_optimised:
         text = f"This policy has the {best} {_objective(found)} that any policy can have."
     else:
         text = f"Here is the {_objective(found)} of a given policy, which need not be the best."
@@ -190,8 +188,7 @@ def summary(found: Findings) -> Html:
     )
     if len(found.mdp.action_labels) == 1 or found.mdp.is_terminal.all():
         return joined(top)
-    is_best = isinstance(found.asked, Solution | LimitedSolution)
-    heading = tag("h2", "What to do" if is_best else "What the policy does")
+    heading = tag("h2", "What to do" if found.is_optimised else "What the policy does")
     if not found.parts:
         return joined(top, tag("section", heading, _policy(found)))
     chances = found.result.policy.chances.tolist()

@@ -8,8 +8,7 @@ from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Ints
 from mdpkit.models.variables import digits_of
 from mdpkit.reporting.markup import plain
-from mdpkit.results.digits import number_text
-from mdpkit.results.rules.conditions import value_text
+from mdpkit.results.digits import number_text, value_text
 
 _LONGEST_LABEL = 120
 

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context
+from typing import Any
+
+import numpy as np
 
 
 def rounded_up(bound: float) -> str:
@@ -64,3 +67,11 @@ def number_texts(values: Sequence[float], errors: Sequence[float] | None = None)
         return f"{value:z.{min(decimals, -_last_place(error))}f}"
 
     return [text(*pair) for pair in pairs]
+
+
+def value_text(value: Any, digits: int = 12) -> str:
+    """Return a label, or a part of one, as one line. A float that nobody typed gets `digits`."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, float):
+        return " ".join(str(value).split()) or "''"
+    return f"{value:z.{12 if f'{value:.9g}' == f'{value:.12g}' else digits}g}"

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.models import display
+from mdpkit.models.labels import Labels
+from mdpkit.models.product_labels import ProductLabels
 from mdpkit.models.rows import Floats
-from mdpkit.results.digits import number_texts
+from mdpkit.models.variables import digits_of
+from mdpkit.results.digits import number_texts, value_text
 
 #: How many states a printed result shows.
 SHOWN = 30
@@ -18,6 +21,20 @@ class Bounded(NamedTuple):
 
     values: Floats
     errors: Floats
+
+
+def label_text(labels: Labels, label: Any) -> str:
+    """Return a label. A factored model's computed floats keep the digits that tell them apart."""
+    if not isinstance(labels, ProductLabels):
+        return str(label)
+
+    def text(part: Any) -> str:
+        short = value_text(part, digits_of(labels)) if isinstance(part, float) else None
+        return repr(part if short is None else float(short))
+
+    if isinstance(label, tuple):
+        return f"({', '.join(map(text, label))})"
+    return label if isinstance(label, str) else text(label)
 
 
 def _texts(column: Any) -> list[str]:
@@ -41,9 +58,17 @@ class Listing:
         """Return the columns of at most `limit` rows, and a line on those that are left out."""
         raise NotImplementedError
 
+    def _worded_table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
+        columns, more = self._table(limit)
+        if isinstance(states := getattr(getattr(self, "mdp", None), "states", 0), ProductLabels):
+            columns |= {
+                k: [label_text(states, x) for x in columns[k]] for k in {"state"} & {*columns}
+            }
+        return columns, more
+
     def to_text(self, limit: int | None = SHOWN) -> str:
         """Return the result as text, with at most `limit` states."""
-        columns, more = self._table(limit)
+        columns, more = self._worded_table(limit)
         padded = []
         for name, column in columns.items():
             cells = [name, *_texts(column)]
@@ -57,7 +82,7 @@ class Listing:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        columns, more = self._table(SHOWN)
+        columns, more = self._worded_table(SHOWN)
         cells = ([name, *_texts(column)] for name, column in columns.items())
         return display.html_table(self.headline(), zip(*cells, strict=True), more + self.notes())
 

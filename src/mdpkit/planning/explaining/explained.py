@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from mdpkit.models.mdp import MDP
 from mdpkit.results.measured import Measuring
 from mdpkit.results.text import SHOWN
 
@@ -58,5 +59,7 @@ class Explained(Measuring):
             return []
         if not is_affordable(self.mdp, 5 * _UNASKED_PAIRS / steps):
             return []
-        rules = short_rules(self, min(room, 10))
+        # Finding the ties reads every transition, which printing must not do for a large model.
+        is_light = not isinstance(self.mdp, MDP) or self.mdp.rows.n_transitions <= _UNASKED_PAIRS
+        rules = short_rules(self, min(room, 10), is_light)
         return [rules.to_text()] if rules and len(repr(rules).splitlines()) <= room else []

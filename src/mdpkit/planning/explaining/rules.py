@@ -78,7 +78,7 @@ def _weightings(result: Any, decisions: Decisions) -> Iterator[Floats]:
     yield (even := np.full(len(decisions.states), 1 / len(decisions.states)))
     mdp, policy = result.mdp, decisions.stages[0].policy
     if mdp.start is not None and isinstance(mdp, MDP) and len(decisions.stages) == 1:
-        met = np.minimum(visits(policy, mdp.start)[decisions.states], 1e6)
+        met = np.minimum(visits(policy, mdp.start, 1e-6)[decisions.states], 1e6)
         if met.any():
             yield met / met.sum() + 0.05 * even
 
@@ -157,8 +157,8 @@ def _listed(result: Any, decisions: Decisions, trial: _Trial) -> Rules:
     return Rules(result.mdp, policy, not is_worse.any(), *loss, rules, decisions.on_forced_states())
 
 
-def _found(result: Any, most: int, may_lose: bool) -> Rules | None:
-    decisions = Decisions.of(_stages(result, may_lose))
+def _found(result: Any, stages: list[Stage], most: int, may_lose: bool) -> Rules | None:
+    decisions = Decisions.of(stages)
     if not len(decisions.states):
         policies = [stage.policy for stage in decisions.stages]
         nothing = Cases(0, (), decisions.menu, ())
@@ -171,15 +171,17 @@ def _found(result: Any, most: int, may_lose: bool) -> Rules | None:
     return trial and _listed(result, decisions, trial)
 
 
-def short_rules(result: Any, most: int) -> Rules | None:
+def short_rules(result: Any, most: int, use_ties: bool = True) -> Rules | None:
     """Return a result's exact rules, unless that takes more than `most`."""
-    return _found(result, most, False)
+    stages = _stages(result, False)
+    return _found(result, stages if use_ties else [Stage(x.policy) for x in stages], most, False)
 
 
 def rules_of(result: Any, max_rules: int | None) -> Rules:
     """Return a result's exact rules or, if those are more than `max_rules`, simpler ones."""
     most = MOST_RULES if max_rules is None else whole("max_rules", max_rules, 1, MOST_RULES)
-    if (rules := _found(result, most, max_rules is not None)) is None:
+    may_lose = max_rules is not None
+    if (rules := _found(result, _stages(result, may_lose), most, may_lose)) is None:
         raise ModelError(
             f"This policy takes more than {MOST_RULES:,} rules. Pass max_rules= (--max-rules) for "
             "a few that lose little, or use its table."

@@ -12,7 +12,7 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Ints, offsets
 from mdpkit.planning.bellman.kinds import first_pairs
 from mdpkit.planning.explaining.regrets import regrets_of
-from mdpkit.results.rules.conditions import value_text
+from mdpkit.results.digits import value_text
 from mdpkit.results.rules.covering import Cases
 from mdpkit.results.rules.features import features_of
 from mdpkit.results.rules.verdicts import Menu, action_text, verdicts_of

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpkit.models.rows import Flags, Ints
+from mdpkit.results.digits import value_text
 from mdpkit.results.rules.features import Feature
 
 #: For each of some features, by position, which of its codes are allowed.
@@ -59,14 +60,6 @@ def effort(condition: Condition, features: Sequence[Feature]) -> float:
         # People say "accept if wage ≥ 48" sooner than "reject if wage ≤ 47".
         total += 0.1 + 0.01 * np.count_nonzero(ends[:, 0]) + 0.02 * (ends[:, 1] < ordered - 1).sum()
     return total
-
-
-def value_text(value: Any, digits: int = 12) -> str:
-    """Return a label, or a part of one, as one line. A float that nobody typed gets `digits`."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(value, float):
-        return " ".join(str(value).split()) or "''"
-    return f"{value:z.{12 if f'{value:.9g}' == f'{value:.12g}' else digits}g}"
 
 
 def _edge(feature: Feature, code: int, is_floor: bool) -> str:

@@ -9,7 +9,7 @@ from mdpkit.models.label_parts import is_number
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Flags, Floats, Ints
 from mdpkit.models.variables import digits_of, variables_of
-from mdpkit.results.rules.conditions import value_text
+from mdpkit.results.digits import value_text
 from mdpkit.results.rules.features import Feature, feature
 
 #: The most formulas that are tried for each variable and sign, and the fewest different actions
