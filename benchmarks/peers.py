@@ -109,4 +109,32 @@ def storm(w: Workload) -> Methods:
     return {"VI": solve}
 
 
-PEERS = {"QuantEcon": quantecon, "mdpsolver": mdpsolver, "Storm": storm}
+def scipy(w: Workload) -> Methods:
+    """Inexact policy iteration: Krylov steps on the policy's rows, less the constant mode."""
+    from scipy.sparse import linalg
+
+    matrix, starts, discount = w.transitions, _first_pairs(w)[:-1], w.discount
+    n, pairs = len(starts), np.arange(len(w.rewards))
+
+    def solve(krylov: Callable[..., Any]) -> Callable[[], Any]:
+        values = np.zeros(n)
+        while True:
+            q = w.rewards + discount * (matrix @ values)
+            best = np.maximum.reduceat(q, starts)
+            change = best - values
+            if not np.ptp(change) * discount / (1 - discount) > 2 * TOLERANCE:
+                return lambda: best + discount / (1 - discount) * (change.min() + change.max()) / 2
+            policy = np.minimum.reduceat(np.where(q == best[w.states], pairs, len(q)), starts)
+            chain = discount * matrix[policy]
+            deflated = linalg.LinearOperator(
+                (n, n), lambda x, chain=chain: x - chain @ x + discount * x.mean(), dtype=float
+            )
+            values += krylov(deflated, change - change.mean(), rtol=0.03)[0]
+
+    return {"BiCGSTAB": partial(solve, linalg.bicgstab), "GMRES": partial(solve, linalg.gmres)}
+
+
+PEERS = {"QuantEcon": quantecon, "SciPy": scipy, "mdpsolver": mdpsolver, "Storm": storm}
+
+#: The peers that work on the arrays as they are, and keep no state between solves.
+ON_ARRAYS = "QuantEcon", "SciPy"

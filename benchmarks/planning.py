@@ -1,4 +1,4 @@
-"""Discounted planning beside QuantEcon, mdpsolver and Storm: ``python -m benchmarks.planning``.
+"""Discounted planning beside four peers: ``python -m benchmarks.planning``.
 
 Each workload is made from a fresh seed at a tenth of, at, and at ten times its default number of
 transitions. Every answer is checked. A peer's method is stopped once it cannot be the best.
@@ -16,12 +16,19 @@ import numpy as np
 
 import mdpkit as mk
 from benchmarks import harness, workloads
+from benchmarks.harder import HARDER
 from benchmarks.isolation import isolated, watch_memory
-from benchmarks.peers import PEERS, TOLERANCE, quantecon
-from benchmarks.workloads import WORKLOADS, Workload, error_bound
+from benchmarks.peers import ON_ARRAYS, PEERS, TOLERANCE, quantecon
+from benchmarks.published import HELD_OUT, TUNED
+from benchmarks.workloads import Workload, error_bound
+
+#: Each group has a table of its own.
+GROUPS = {"basic": workloads.WORKLOADS, "harder": HARDER | TUNED, "held-out": HELD_OUT}
+WORKLOADS = {name: f for group in GROUPS.values() for name, f in group.items()}
 
 #: The number of transitions grows as this power of the generator's `n`.
 GROWTH = {"random_sparse": 1, "forest": 1, "long_row": 1, "deterministic": 1, "patient": 3}
+GROWTH |= {"components": 5, "cube": 3, "car_rental": 5, "call_admission": 3, "lost_sales": 3}
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
 PATIENCE = {0.1: 20, 1: 14, 10: 1.5}
@@ -73,7 +80,7 @@ def time_peer(peer: str, w: Workload, truth: np.ndarray, doubt: float, cap: floa
     """Return the peer's quickest method among those that are within the tolerance."""
     best, methods = Outcome(cap), PEERS[peer](w)
     # mdpsolver and Storm keep state between solves, so each of their runs gets a new process.
-    repeat, missed = peer == "QuantEcon", 0
+    repeat, missed = peer in ON_ARRAYS, 0
     for name, method in sorted(
         methods.items(), key=lambda m: ("PI" in m[0].split()) != (w.discount > 0.9993)
     ):
@@ -104,7 +111,7 @@ def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]
     assert max(doubt, error_bound(w, also)) <= TOLERANCE, f"{name}: wrong answer"
     cap, outcomes = max(PATIENCE[size] * seconds, 3 if size > 1 else 0.05), []
     for peer in PEERS:
-        if peer != "QuantEcon" and w.transitions.nnz > 3e7:
+        if peer not in ON_ARRAYS and w.transitions.nnz > 3e7:
             outcomes.append(Outcome(np.inf, method="too large for lists"))
             continue
         outcome = isolated(partial(time_peer, peer, w, truth, doubt, cap), 10 * cap + 120)

@@ -78,6 +78,23 @@ def sound_methods(model: Any, direction: str, target: str, reward: str, tol: flo
 
     kind = f'R{{"{reward}"}}' if reward else "P"
     query = stormpy.parse_properties(f'{kind}{direction}=? [F "{target}"]')[0]
+    return _methods(model, query, tol, relative=False)
+
+
+def sound_methods_of(path: Path, constants: str, text: str) -> Methods:
+    """The same for a PRISM file, at Storm's default accuracy. The model is built for the query."""
+    import stormpy
+
+    program = stormpy.parse_prism_program(str(path))
+    program = program.define_constants(
+        stormpy.parse_constants_string(program.expression_manager, constants.replace(" ", ","))
+    )
+    queries = stormpy.parse_properties(text, program)
+    return _methods(stormpy.build_model(program, queries), queries[0], 1e-6, relative=True)
+
+
+def _methods(model: Any, query: Any, tol: float, relative: bool) -> Methods:
+    import stormpy
 
     def solve(method: str) -> Callable[[], float]:
         environment = stormpy.Environment()
@@ -86,7 +103,7 @@ def sound_methods(model: Any, direction: str, target: str, reward: str, tol: flo
         solver.min_max().method = getattr(type(solver.min_max().method), method)
         for settings in solver.min_max(), solver.native():
             settings.precision = stormpy.Rational(tol)
-            settings.relative_termination_criterion = False
+            settings.relative_termination_criterion = relative
         result = stormpy.model_checking(model, query, environment=environment)
         return lambda: float(result.get_value(model.initial_states[0]))
 

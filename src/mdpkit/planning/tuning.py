@@ -26,6 +26,11 @@ TOPOLOGICAL_TRANSITIONS, TOPOLOGICAL_COMPONENT = 3_000_000, 10_000
 #: The sweeps allowed for each component, and those of the whole model that any may borrow.
 COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 5
 
+#: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
+#: at most this share of them. Looking costs about a backup (`components`), and much more if rows
+#: are shorter than this (`savings`).
+MANY_OUTCOMES, DISTINCT_SHARE, SHARED_LENGTH = 300_000, 0.3, 12
+
 # When to stop.
 
 #: A first guess at the expected number of steps, where there is no discount to give it.
@@ -99,7 +104,8 @@ DRIFT = 0.02
 
 # Improving a policy between backups.
 
-#: With more actions a state than this, a local search among them pays (`savings`, `inventory`).
+#: Where a backup costs more than this many sweeps of a policy, a local search among the actions
+#: pays (`savings`), and Gauss-Seidel backups do not (`inventory`).
 MANY_ACTIONS = 24
 
 #: How many actions past the best so far that search looks, and how often it runs between backups.

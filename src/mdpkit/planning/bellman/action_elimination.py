@@ -6,10 +6,13 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints
+from mdpkit.planning.bellman.afterstates import AfterstateOperator
+from mdpkit.planning.bellman.equal_rows import find_equal_rows
 from mdpkit.planning.bellman.operator import Change, Sweep
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import backup, widen
+from mdpkit.planning.tuning import DISTINCT_SHARE, MANY_OUTCOMES, SHARED_LENGTH
 
 
 @kernel
@@ -52,7 +55,12 @@ class SkippingOperator(StoredOperator):
 
 
 def operator_for(problem: Problem) -> StoredOperator:
-    """Skipping pairs pays only where there are several, and rows are longer than their ceilings."""
+    """Return the operator whose backups should read the least."""
     rows = problem.rows
-    worthwhile = len(rows.successors) > 5 * len(rows.rewards) > 10 * rows.n_states
+    outcomes, pairs = len(rows.successors), len(rows.rewards)
+    if outcomes > max(MANY_OUTCOMES, SHARED_LENGTH * pairs) and rows.n_states == len(problem.final_values):
+        if equal := find_equal_rows(rows, DISTINCT_SHARE * outcomes):
+            return AfterstateOperator(problem, equal)
+    # Skipping pairs pays only where there are several, and rows are longer than their ceilings.
+    worthwhile = outcomes > 5 * pairs > 10 * rows.n_states
     return SkippingOperator(problem) if worthwhile else StoredOperator(problem)

@@ -4,19 +4,35 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mdpkit.compiling import kernel
 from mdpkit.models.building.expectation import weighted_means
-from mdpkit.models.rows import Floats, Ints, gather, make_rows, offsets
+from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.rounding import EPSILON
+
+
+@kernel
+def _copy_outcomes(
+    rows: Rows, pairs: Ints, starts: Ints, successors: NDArray[np.uint32], probabilities: Floats
+) -> None:
+    for i in range(len(pairs)):
+        place, shift = starts[i], rows.first_outcome[pairs[i]] - starts[i]
+        for k in range(place, starts[i + 1]):
+            successors[np.uint64(k)] = rows.successors[np.uint64(k + shift)]
+            probabilities[np.uint64(k)] = rows.probabilities[np.uint64(k + shift)]
 
 
 def with_pairs(problem: Problem, pairs: Ints) -> Problem:
     """Return a copy with only some pairs, which must be in order. States keep their numbers."""
     rows, errors = problem.rows, problem.reward_error
-    starts, outcomes = gather(rows.first_outcome, pairs)
-    kept = rows.successors[outcomes], rows.probabilities[outcomes], rows.rewards[pairs]
-    fewer = make_rows(np.searchsorted(pairs, rows.first_pair), starts, *kept, rows.first_state)
+    starts = offsets(rows.first_outcome[pairs + 1] - rows.first_outcome[pairs])
+    kept = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+    _copy_outcomes(rows, frozen(pairs, np.int64), starts, *kept)
+    first_pair = np.searchsorted(pairs, rows.first_pair)
+    fewer = make_rows(first_pair, starts, *kept, rows.rewards[pairs], rows.first_state)
+    fewer = fewer._replace(consecutive=rows.consecutive)
     return problem._replace(rows=fewer, reward_error=errors if errors is None else errors[pairs])
 
 

@@ -63,11 +63,18 @@ class StoredOperator(Operator):
         exact = StoredOperator(problem.paying(rewards, self.final_values))
         return exact.sweep(kind, values, new_values, choices)
 
+    def backup_work(self) -> int:
+        """Return about how many numbers a backup reads."""
+        return len(self.problem.rows.successors)
+
+    def _allowance(self) -> float:
+        return max(over_pairs(sweeps.largest_allowance, self.problem.rows))
+
     def rounding(self) -> tuple[float, float]:
         if self._rounding is None:
-            rows, errors = self.problem.rows, self.problem.reward_error
+            errors = self.problem.reward_error
             largest = 0.0 if errors is None else float(errors.max(initial=0))
-            self._rounding = max(over_pairs(sweeps.largest_allowance, rows)), largest
+            self._rounding = self._allowance(), largest
         return self._rounding
 
     def policy_rows(self, choices: Ints) -> tuple[Problem, Ints]:

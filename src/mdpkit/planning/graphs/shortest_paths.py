@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.graphs.proper_policies import keep_stopping
@@ -21,8 +21,10 @@ from mdpkit.runtime.heap import pop, rise
 def _settle(
     incoming: Incoming,
     rewards: Floats,
+    discount: float,
     allowed: Flags,
     seeds: Ints,
+    bidders: Ints,
     settled: Flags,
     values: Floats,
     choices: Ints,
@@ -30,9 +32,15 @@ def _settle(
     lists: Ints,
     keys: Floats,
 ) -> None:
-    """``sums[pair]`` is Σ p and Σ p·v over settled successors. All seeds count before any bid."""
+    """``sums[pair]`` is Σ p and Σ p·v over settled successors. All seeds count before any bid.
+
+    Seeds are settled from the start, and `bidders` wait for their turn with the values they have.
+    """
     heap, places = lists[0], lists[1]
     size = step = 0
+    for state in bidders:
+        rise(heap, keys, places, size, state, values[state])
+        size += 1
     while step < 2 * len(seeds) or size:
         adding, bidding = not len(seeds) <= step < 2 * len(seeds), step >= len(seeds)
         if step < 2 * len(seeds):
@@ -60,13 +68,29 @@ def _settle(
                 sums[pair, 0] += incoming.chances[k]
                 sums[pair, 1] += incoming.chances[k] * values[state]
             if bidding:
-                gain = rewards[pair] if rewards[pair] > 0 else 0.0
-                bid = gain + (rewards[pair] - gain + sums[pair, 1]) / sums[pair, 0]
-                if places[owner] < 0 or bid > values[owner]:
+                chance, ahead_sum = sums[pair, 0], discount * sums[pair, 1]
+                repeated = (rewards[pair] + ahead_sum) / (1 - discount + discount * chance)
+                bid = min(repeated, rewards[pair] + ahead_sum / chance)
+                if bid > values[owner] or (places[owner] < 0 and len(seeds)):
                     place = places[owner] if places[owner] >= 0 else size
                     size += places[owner] < 0
                     values[owner], choices[owner] = bid, pair
                     rise(heap, keys, places, place, owner, bid)
+
+
+def _best_first(
+    graph: Graph,
+    rewards: Floats,
+    discount: float,
+    allowed: Flags,
+    settled: Flags,
+    bidders: Ints,
+    values: Floats,
+    choices: Ints,
+) -> None:
+    given = graph.incoming, frozen(rewards, float), float(discount), allowed
+    scratch = np.zeros((len(rewards), 2)), np.full((2, graph.n + 1), -1), np.empty(graph.n + 1)
+    _settle(*given, np.flatnonzero(settled), bidders, settled, values, choices, *scratch)
 
 
 def estimate(
@@ -75,9 +99,7 @@ def estimate(
     """Fill in rough values, and choices with a path to the targets; return the states reached."""
     settled = targets.copy()
     if targets.any() and allowed.any():
-        seeds, lists = np.flatnonzero(targets), np.full((2, graph.n + 1), -1)
-        scratch = np.zeros((len(rewards), 2)), lists, np.empty(graph.n + 1)
-        _settle(graph.incoming, rewards, allowed, seeds, settled, values, choices, *scratch)
+        _best_first(graph, rewards, 1.0, allowed, settled, np.empty(0, np.int64), values, choices)
     return settled
 
 
@@ -109,3 +131,18 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
         StoredOperator(problem).backup(values, values.copy(), choices)
         keep_stopping(problem, choices, proper)
     return choices
+
+
+def has_sparse_rewards(problem: Problem, choices: Ints) -> bool:
+    """Whether a policy pays the same in most states, which then say nothing of where to go."""
+    sample = problem.rows.rewards[choices[:: len(choices) // 500 + 1]]
+    return bool(np.mean(sample == np.sort(sample)[len(sample) // 2]) > 1 / 2)
+
+
+def spread(problem: Problem, values: Floats, choices: Ints) -> None:
+    """Lead states to the places where a discounted policy does well, wherever that looks better."""
+    graph = Graph(problem.rows)
+    level = np.median(values[:: len(values) // 500 + 1]) + 1e-3 * np.ptp(values)
+    bidders = np.flatnonzero((values > level) | graph.terminal)
+    arguments = problem.rows.rewards, problem.discount, graph.all_pairs()
+    _best_first(graph, *arguments, np.zeros(graph.n, bool), bidders, values, choices)

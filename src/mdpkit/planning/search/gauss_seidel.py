@@ -8,8 +8,9 @@ from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
-from mdpkit.planning.evaluation.preconditioned import Preconditioned
-from mdpkit.planning.tuning import FEW_SWITCHES, REORDER_AFTER, TRIPS
+from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
+from mdpkit.planning.graphs.shortest_paths import has_sparse_rewards, spread
+from mdpkit.planning.tuning import FEW_SWITCHES, FORCING, REORDER_AFTER, TRIPS
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -87,7 +88,8 @@ class GaussSeidel:
     """Sweeps in place while many states keep switching, in a better order if that goes on long.
 
     Where every state gains at each step, sweeping in place favours whichever successors were swept
-    first. Policies then swing with the direction, and plain backups are used instead.
+    first. Policies then swing with the direction, and plain backups are used instead. Where
+    rewards are sparse, the first sweep goes outward from them, best state first.
     """
 
     def __init__(self, evaluator: Preconditioned) -> None:
@@ -109,9 +111,19 @@ class GaussSeidel:
                 return False
         return True
 
-    def improve(self, model: StoredOperator, values: Floats, choices: Ints, worth: float) -> None:
-        """Improve values and a policy. A switch counts if it gains more than `worth`."""
-        spare = values.copy()
+    def _is_lost(self, problem: Problem, values: Floats, choices: Ints, aim: Aim) -> bool:
+        """Whether a first policy may be far from the best, and leaves most states with no lead."""
+        if self._evaluator.evaluations != 1 or problem.discount == 1 or aim.enough is not None:
+            return False
+        doubt = aim.slack / FORCING / (1 - problem.discount)
+        return doubt > np.ptp(values) / 10 and has_sparse_rewards(problem, choices)
+
+    def improve(self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim) -> None:
+        """Improve values and a policy. A switch counts if it gains well over the aim's slack."""
+        if self._is_lost(model.problem, values, choices, aim):
+            self._evaluator.goal.count("sweeps by shortest paths")
+            return spread(model.problem, values, choices)
+        spare, worth = values.copy(), 5 * aim.slack
         if not self._swings:
             if self._sweep_in_place(model.problem, values, choices, worth):
                 return

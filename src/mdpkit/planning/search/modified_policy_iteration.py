@@ -43,11 +43,10 @@ from mdpkit.runtime import progress
 Wanted = Callable[[Change, Floats, Ints], Slack]
 
 
-def _typical_length(rows: Rows, choices: Ints) -> float:
-    """The length of the row that a random transition of a policy is in, from a sample."""
-    sample = choices[:: len(choices) // 500 + 1]
-    lengths = (rows.first_outcome[sample + 1] - rows.first_outcome[sample]) * (sample >= 0)
-    return float(lengths @ lengths / max(lengths.sum(), 1))
+def _mean_length(rows: Rows, choices: Ints) -> float:
+    """The outcomes of a policy for each state that has actions."""
+    pairs = choices[choices >= 0]
+    return float(np.mean(rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]))
 
 
 class Search:
@@ -55,10 +54,12 @@ class Search:
 
     def __init__(self, model: Operator, goal: Goal) -> None:
         self.goal, self._mixes_fast = goal, model.discount < 1
-        self._many_actions = self._may_be_acyclic = False
-        if model.problem is not None:
+        self._many_actions = self._climbs = self._may_be_acyclic = False
+        if isinstance(model, StoredOperator):
             rows = model.problem.rows
-            self._many_actions = len(rows.rewards) > MANY_ACTIONS * rows.n_states
+            dear = MANY_ACTIONS * len(rows.successors) * rows.n_states / max(len(rows.rewards), 1)
+            self._many_actions = len(rows.successors) > dear
+            self._climbs = model.backup_work() > dear
             self._may_be_acyclic = len(rows.successors) < 5 * len(rows.rewards)
         self._direct = Preconditioned(goal)
         self._krylov: Krylov | None = None
@@ -76,7 +77,7 @@ class Search:
             self._may_be_acyclic = False
             self._mixes_fast = not is_nearly_acyclic(model.problem.rows, choices)
         if rate > SLOW_RATE and self._mixes_fast:
-            length = _typical_length(model.problem.rows, choices) if model.problem else None
+            length = _mean_length(model.problem.rows, choices) if model.problem else None
             self._patience = PATIENCE + PATIENCE_PER_ENTRY * length if length else 5 * PATIENCE
             if (length or np.inf) > LONG_ENOUGH and aim.enough is None and model.ahead(choices):
                 self._krylov = Krylov(PRODUCT_STEPS if length else PRODUCT_STEPS // 2)
@@ -103,7 +104,7 @@ class Search:
 
     def _climb(self, model: Operator, values: Floats, choices: Ints, proper: Ints) -> float | None:
         """Do what `Operator.climb` does, for stored models too."""
-        if not (isinstance(model, StoredOperator) and self._many_actions):
+        if not (isinstance(model, StoredOperator) and self._climbs):
             return model.climb(values, choices)
         gain = model.run(climb, values, choices).most
         keep_stopping(model.problem, choices, proper)
@@ -115,7 +116,7 @@ class Search:
         """Improve the policy by means that are cheaper than a backup, and evaluate it."""
         if isinstance(model, StoredOperator):
             if lagging and not self._mixes_fast and not self._many_actions:
-                self._gauss_seidel.improve(model, values, choices, 5 * aim.slack)
+                self._gauss_seidel.improve(model, values, choices, aim)
             keep_stopping(model.problem, choices, proper)
         slack, finest = self._evaluate(model, values, choices, aim), aim.finest
         for _ in range(MOST_CLIMBS if aim.enough is None else 0):
@@ -144,7 +145,7 @@ class Search:
         proper = choices.copy() if discount == 1 else choices
         # A search that has been used starts near a solution, with no better route to spread.
         lagging, course = not self._direct.evaluations, Progress(math.inf, model.problem is None)
-        is_plain = not (self._many_actions or model.cost_of_rows)
+        is_plain = not (self._climbs or model.cost_of_rows)
         backups_suffice = only_back_up = self._mixes_fast and is_plain
         if not backups_suffice:
             change = model.follow(values, spare, choices)
