@@ -6,6 +6,7 @@ transitions. Every answer is checked. A peer's method is stopped once it cannot 
 
 import argparse
 import inspect
+import itertools
 import secrets
 import time
 from collections.abc import Callable
@@ -32,6 +33,9 @@ GROWTH |= {"components": 5, "cube": 3, "car_rental": 5, "call_admission": 3, "lo
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
 PATIENCE = {0.1: 20, 1: 14, 10: 1.5}
+
+HEADER = ["Workload", "Transitions", "Read once", "mdpkit", "One thread", "Default accuracy"]
+HEADER += [*PEERS, "Speed-up", "On one thread"]
 
 
 class Outcome(NamedTuple):
@@ -62,7 +66,7 @@ def time_ours(
     peak, start = watch_memory(), time.perf_counter()
     values = ours(w, tol).values
     seconds, memory = time.perf_counter() - start, peak()
-    if seconds < 1:
+    if seconds < 2:
         seconds = harness.median_time(partial(ours, w, tol), 0.3)
     return seconds, memory, values
 
@@ -125,48 +129,48 @@ def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]
     row += [f"{harness.duration(seconds)} ({memory / 1e6:.0f} MB)", harness.duration(alone)]
     row.append(harness.duration(by_default))
     row += [*map(str, outcomes), *(f"{over}{best.seconds / t:.1f}" for t in (seconds, alone))]
+    print(*row, sep=" | ", flush=True)
     return row, best.seconds / seconds, best.seconds / alone
 
 
-def warm_up() -> None:
+def warm_up(names: list[str]) -> None:
     """Compile or load every kernel, ours and QuantEcon's, before any process is forked."""
-    for name in WORKLOADS:
-        w = generate(name, 0.01 if name != "tiny" else 1, 0)
-        ours(w)
+    for name in {*names, "tiny"}:
+        ours(w := generate(name, 0.1 if name != "tiny" else 1, 0))
         ours(w, None)
-        ours(generate(name, 0.1 if name != "tiny" else 1, 0))
-        if name in ("tiny", "savings"):
-            for method in quantecon(w).values():
-                method()
+    for w in generate("tiny", 1, 0), generate("savings", 0.01, 0):
+        for method in quantecon(w).values():
+            method()
+
+
+def publish(group: str, size: float, seed: int) -> None:
+    """Store a group's table. For the basic group, the mean is that of the first seven."""
+    names = [name for name in GROUPS[group] if name != "tiny" or size == 1]
+    warm_up(names)
+    rows, *ratios = zip(*(measure(name, size, seed) for name in names), strict=True)
+    count = len(workloads.LARGE) if group == "basic" else len(names)
+    means = [f"{harness.geometric_mean(column[:count]):.1f}" for column in ratios]
+    summary = (
+        f"Seed {seed}. Over the first {count}, the geometric mean speed-up is "
+        f"at least {means[0]}, and {means[1]} on one thread."
+    )
+    label = f"planning-{group}" + {1: "", 0.1: "-tenth", 10: "-tenfold"}[size]
+    packages = ["quantecon", "scipy", "mdpsolver", "stormpy"]
+    harness.publish(label, harness.table(HEADER, rows), summary, packages=packages)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="workloads; with any, nothing is stored")
+    parser.add_argument("names", nargs="*", help="groups, which are stored, or single workloads")
     parser.add_argument("--sizes", nargs="+", type=float, default=[1, 0.1, 10], choices=PATIENCE)
     parser.add_argument("--seed", type=int, default=1 + secrets.randbelow(9999))
     options = parser.parse_args()
-    warm_up()
-    header = ["Workload", "Transitions", "Read once", "mdpkit", "One thread"]
-    header += ["Default accuracy", *PEERS]
-    header += ["Speed-up", "On one thread"]
-    for size in options.sizes:
-        rows, ratios = [], {}
-        for name in options.names or WORKLOADS:
-            if name != "tiny" or size == 1:
-                row, *ratios[name] = measure(name, size, options.seed)
-                rows.append(row)
-                print(*row, sep=" | ", flush=True)
-        if not options.names:
-            large = zip(*(ratios[f.__name__] for f in workloads.LARGE), strict=True)
-            means = [f"{harness.geometric_mean(column):.1f}" for column in large]
-            summary = (
-                f"Seed {options.seed}. Over the first seven, the geometric mean speed-up is "
-                f"at least {means[0]}, and {means[1]} on one thread."
-            )
-            label = {1: "planning", 0.1: "planning-tenth", 10: "planning-tenfold"}[size]
-            packages = ["quantecon", "mdpsolver", "stormpy"]
-            harness.publish(label, harness.table(header, rows), summary, packages=packages)
+    for size, name in itertools.product(options.sizes, options.names or GROUPS):
+        if name in GROUPS:
+            publish(name, size, options.seed)
+        else:
+            warm_up([name])
+            measure(name, size, options.seed)
 
 
 if __name__ == "__main__":

@@ -86,10 +86,8 @@ def sound_methods_of(path: Path, constants: str, text: str) -> Methods:
     import stormpy
 
     program = stormpy.parse_prism_program(str(path))
-    program = program.define_constants(
-        stormpy.parse_constants_string(program.expression_manager, constants.replace(" ", ","))
-    )
     queries = stormpy.parse_properties(text, program)
+    program, queries = stormpy.instantiate_constants(program, constants.replace(" ", ","), queries)
     return _methods(stormpy.build_model(program, queries), queries[0], 1e-6, relative=True)
 
 

@@ -19,12 +19,11 @@ EXACT_STATES = 1200
 #: minutes. There is room for the 50,000 transitions that are promised, and one more for each state.
 DIGITS_STATES, DIGITS_TRANSITIONS = 2000, 52_000
 
-#: Beyond this many transitions, or states in a strong component, a failed attempt to solve one
-#: component at a time would cost too much.
-TOPOLOGICAL_TRANSITIONS, TOPOLOGICAL_COMPONENT = 3_000_000, 10_000
+#: With more outcomes a state than this, strong components are seldom small or quick to settle.
+TOPOLOGICAL_OUTCOMES = 12
 
 #: The sweeps allowed for each component, and those of the whole model that any may borrow.
-COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 5
+COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 8
 
 #: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
 #: at most this share of them. Looking costs about a backup (`components`), and much more if rows

@@ -6,6 +6,8 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import mdpkit as mk
+from benchmarks.harder import maze
+from benchmarks.workloads import long_row
 from mdpkit.models import rows
 from mdpkit.runtime.threads import at_most
 from tests.support.medium import banded, drifting_grid
@@ -101,3 +103,13 @@ def test_a_queue_whose_cheap_service_never_catches_up_is_emptied(n):
     solution = mk.solve(mk.MDP.from_rows(table, discount=1, minimize=True))
     # Far from the top, fast service takes 1/(0.3 − 0.1) steps for each customer.
     assert solution.value(100) == pytest.approx(100 * 0.11 / 0.2)
+
+
+def test_a_far_reward_reaches_a_whole_maze_within_a_few_policies():
+    w = maze(60)
+    solution = mk.solve(model(w), max_iterations=8, tol=1e-7)
+    assert best_q(w, solution.values) == pytest.approx(solution.values, abs=2e-7)
+
+
+def test_one_long_row_does_not_pass_for_a_model_of_long_rows():
+    assert mk.solve(model(long_row(5000))).route.work["policy sweeps"] < 100

@@ -58,9 +58,10 @@ def operator_for(problem: Problem) -> StoredOperator:
     """Return the operator whose backups should read the least."""
     rows = problem.rows
     outcomes, pairs = len(rows.successors), len(rows.rewards)
-    if outcomes > max(MANY_OUTCOMES, SHARED_LENGTH * pairs) and rows.n_states == len(problem.final_values):
-        if equal := find_equal_rows(rows, DISTINCT_SHARE * outcomes):
-            return AfterstateOperator(problem, equal)
+    may_share = outcomes > max(MANY_OUTCOMES, SHARED_LENGTH * pairs)
+    is_whole = rows.n_states == len(problem.final_values)
+    if may_share and is_whole and (equal := find_equal_rows(rows, DISTINCT_SHARE * outcomes)):
+        return AfterstateOperator(problem, equal)
     # Skipping pairs pays only where there are several, and rows are longer than their ceilings.
     worthwhile = outcomes > 5 * pairs > 10 * rows.n_states
     return SkippingOperator(problem) if worthwhile else StoredOperator(problem)

@@ -8,30 +8,47 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
 from mdpkit.models.building.expectation import weighted_means
-from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets
+from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets, outcomes_of
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.rounding import EPSILON
 
+Indices = NDArray[np.uint32]
+
 
 @kernel
-def _copy_outcomes(
-    rows: Rows, pairs: Ints, starts: Ints, successors: NDArray[np.uint32], probabilities: Floats
+def _copy(
+    rows: Rows, origins: Ints, nodes: Ints, starts: Ints, successors: Indices, chances: Floats
 ) -> None:
-    for i in range(len(pairs)):
-        place, shift = starts[i], rows.first_outcome[pairs[i]] - starts[i]
-        for k in range(place, starts[i + 1]):
-            successors[np.uint64(k)] = rows.successors[np.uint64(k + shift)]
-            probabilities[np.uint64(k)] = rows.probabilities[np.uint64(k + shift)]
+    for pair in range(len(origins)):
+        place, origin = starts[pair], origins[pair]
+        if origin < 0:
+            successors[place], chances[place] = nodes[origin], 1.0
+            place += 1
+        else:
+            for k in outcomes_of(rows, origin):
+                successors[np.uint64(place)] = nodes[rows.successors[k]]
+                chances[np.uint64(place)] = rows.probabilities[k]
+                place += 1
+        starts[pair + 1] = place
+
+
+def copy_outcomes(rows: Rows, pairs: Ints, nodes: Ints, room: int) -> tuple[Ints, Indices, Floats]:
+    """Return some pairs' offsets and outcomes, of which there are at most `room`.
+
+    State t is renumbered ``nodes[t]``. A negative pair surely leads to that entry of `nodes`.
+    """
+    starts, successors = np.zeros(len(pairs) + 1, np.int64), np.empty(room, np.uint32)
+    _copy(rows, frozen(pairs, np.int64), nodes, starts, successors, chances := np.empty(room))
+    return starts, successors[: starts[-1]], chances[: starts[-1]]
 
 
 def with_pairs(problem: Problem, pairs: Ints) -> Problem:
     """Return a copy with only some pairs, which must be in order. States keep their numbers."""
     rows, errors = problem.rows, problem.reward_error
-    starts = offsets(rows.first_outcome[pairs + 1] - rows.first_outcome[pairs])
-    kept = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
-    _copy_outcomes(rows, frozen(pairs, np.int64), starts, *kept)
+    room = int((rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]).sum())
+    kept = copy_outcomes(rows, pairs, np.arange(len(problem.final_values)), room)
     first_pair = np.searchsorted(pairs, rows.first_pair)
-    fewer = make_rows(first_pair, starts, *kept, rows.rewards[pairs], rows.first_state)
+    fewer = make_rows(first_pair, *kept, rows.rewards[pairs], rows.first_state)
     fewer = fewer._replace(consecutive=rows.consecutive)
     return problem._replace(rows=fewer, reward_error=errors if errors is None else errors[pairs])
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit.compiling import kernel
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, offsets
+from mdpkit.models.rows import Flags, Floats, Ints, make_rows, offsets
+from mdpkit.planning.bellman.policies import copy_outcomes
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.graphs.end_components import Components
-from mdpkit.planning.graphs.reachability import Graph, Indices
+from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import steer
 
 
@@ -36,25 +36,6 @@ class Quotient(NamedTuple):
         doors = np.zeros(graph.n, bool)
         doors[graph.owners[exits]] = True
         steer(graph, doors & merged.inside, merged.inner, choices)
-
-
-@kernel
-def _copy_outcomes(
-    rows: Rows, origins: Ints, nodes: Ints, starts: Ints, successors: Indices, chances: Floats
-) -> None:
-    """Copy the outcomes of some pairs. A negative origin leads to that entry of `nodes`."""
-    for pair in range(len(origins)):
-        place, origin = starts[pair], origins[pair]
-        if origin < 0:
-            successors[place], chances[place] = nodes[origin], 1.0
-            place += 1
-        else:
-            start, stop = rows.first_outcome[origin], rows.first_outcome[origin + 1]
-            for k in range(np.uint64(start), np.uint64(stop)):
-                successors[np.uint64(place)] = nodes[rows.successors[k]]
-                chances[np.uint64(place)] = rows.probabilities[k]
-                place += 1
-        starts[pair + 1] = place
 
 
 def merge(
@@ -87,12 +68,10 @@ def merge(
         origins, rewards = origins[order], rewards[order]
         errors = errors if errors is None else errors[order]
 
-    room, starts = len(rows.successors) + len(stoppers), np.zeros(len(origins) + 1, np.int64)
-    successors, chances = np.empty(room, np.uint32), np.empty(room)
     targets = np.append(nodes, np.arange(len(members), len(final_values)))
-    _copy_outcomes(rows, origins, targets, starts, successors, chances)
     first_pair = offsets(np.bincount(owners, minlength=len(final_values)))
-    merged = make_rows(first_pair, starts, successors[: starts[-1]], chances[: starts[-1]], rewards)
+    room = len(rows.successors) + len(stoppers)
+    merged = make_rows(first_pair, *copy_outcomes(rows, origins, targets, room), rewards)
     smaller = Problem(merged, problem.discount, final_values, errors)
     return Quotient(smaller, Graph(merged), nodes, members, origins)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.progress import LEAST_SLACK
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -20,7 +19,7 @@ from mdpkit.planning.graphs.end_components import successors_first
 from mdpkit.planning.tuning import (
     BORROWED_SWEEPS,
     COMPONENT_SWEEPS,
-    TOPOLOGICAL_COMPONENT,
+    TOPOLOGICAL_OUTCOMES,
     TOPOLOGICAL_STEPS,
 )
 from mdpkit.runtime.rounding import EPSILON
@@ -90,15 +89,15 @@ def _sweep_components(
 def optimise_topologically(problem: Problem, goal: Goal) -> Answer | None:
     """Return a certified answer, or None if the problem does not suit the method."""
     rows, n = problem.rows, problem.rows.n_states
-    if len(rows.successors) > min(tuning.TOPOLOGICAL_TRANSITIONS, 30 * n):
+    if len(rows.successors) > TOPOLOGICAL_OUTCOMES * n:
         return None
     acting, choices = rows.first_pair[1:] > rows.first_pair[:-1], np.full(n, -1)
-    bounds = np.repeat(np.where(acting, -np.inf, problem.final_values), 2).reshape(n, 2)
+    # Where nothing is ever lost, 0 is below every value, and small ones are soon reached from it.
+    first = 0.0 if min(rows.rewards.min(), problem.final_values.min()) >= 0 else -np.inf
+    bounds = np.repeat(np.where(acting, first, problem.final_values), 2).reshape(n, 2)
     margin = float(goal.target(0.0)) / TOPOLOGICAL_STEPS + LEAST_SLACK
     share = (0.0 if goal.tol else goal.share) / TOPOLOGICAL_STEPS + 64 * EPSILON
     order, ends = successors_first(rows)
-    if np.diff(ends, prepend=0).max() > TOPOLOGICAL_COMPONENT:
-        return None
     if not _sweep_components(rows, order, ends, margin, share, bounds, choices):
         return None
     goal.iterations += 1
