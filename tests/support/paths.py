@@ -20,7 +20,7 @@ def as_if_large(large=True):
         ):
             patch.setattr(tuning, limit, 0)
         if large == "cyclic":
-            patch.setattr(tuning, "TOPOLOGICAL_TRANSITIONS", 0)
+            patch.setattr(tuning, "TOPOLOGICAL_OUTCOMES", 0)
         yield
 
 

@@ -19,6 +19,7 @@ import numba
 from numba.extending import intrinsic
 
 from mdpkit.compiling.cache import DiskCache
+from mdpkit.compiling.inlining import Inlined
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,16 +34,18 @@ class _Decorator:
     def __call__(self, /, *, reorder: bool) -> Callable[[F], F]: ...
     def __call__(self, function: Any = None, /, *, reorder: bool = False) -> Any:
         def decorate(function: F) -> F:
-            dispatcher = numba.njit(
-                function,
-                nogil=True,
-                error_model="numpy",
-                no_cfunc_wrapper=True,
-                fastmath={"reassoc", "contract"} if reorder else False,
-                **self._options,
-            )
-            if dispatcher is not function and "forceinline" not in self._options:
-                dispatcher._cache = DiskCache(function, allocates=self._options["_nrt"])
+            options = self._options | {
+                "nogil": True,
+                "error_model": "numpy",
+                "no_cfunc_wrapper": True,
+                "fastmath": {"reassoc", "contract"} if reorder else False,
+            }
+            if numba.config.DISABLE_JIT:
+                return function
+            if "forceinline" in options:
+                return cast(F, Inlined(function, **options))
+            dispatcher = numba.njit(function, **options)
+            dispatcher._cache = DiskCache(function, allocates=self._options["_nrt"])
             return cast(F, dispatcher)
 
         return decorate(function) if function else decorate

@@ -36,7 +36,7 @@ _CANNOT_ALLOCATE = "NRT required", "Only accept returning of array passed"
 def _method(function: Callable[..., Any], checked: bool) -> Any:
     """Return a method's dispatcher. A user's methods, and all that they call, check indices."""
     checks = {"boundscheck": True} if checked or not is_ours(function) else {}
-    return _Decorator(_nrt=False, forceinline=True, no_cpython_wrapper=True, **checks)(function)
+    return _Decorator(_nrt=False, forceinline=True, **checks)(function)
 
 
 def _method_signature(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:

@@ -63,7 +63,7 @@ def _match(rows: Rows, pairs: Ints, found: EqualRows, table: NDArray[np.int32]) 
         count = rows.first_outcome[np.uint64(pair + 1)] - start
         slot = _fingerprint(rows, start, count)
         for probe in range(_PROBES):
-            spot = np.uint64((slot + probe) & mask)
+            spot = np.uint64((slot + probe * (slot >> 15 | 1)) & mask)
             kind = table[spot] - 1
             if kind < 0 or _is_same(rows, start, count, leaders[np.uint64(kind)]):
                 break

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.progress import LEAST_SLACK
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -19,7 +20,6 @@ from mdpkit.planning.graphs.end_components import successors_first
 from mdpkit.planning.tuning import (
     BORROWED_SWEEPS,
     COMPONENT_SWEEPS,
-    TOPOLOGICAL_OUTCOMES,
     TOPOLOGICAL_STEPS,
 )
 from mdpkit.runtime.rounding import EPSILON
@@ -89,7 +89,7 @@ def _sweep_components(
 def optimise_topologically(problem: Problem, goal: Goal) -> Answer | None:
     """Return a certified answer, or None if the problem does not suit the method."""
     rows, n = problem.rows, problem.rows.n_states
-    if len(rows.successors) > TOPOLOGICAL_OUTCOMES * n:
+    if len(rows.successors) > tuning.TOPOLOGICAL_OUTCOMES * n:
         return None
     acting, choices = rows.first_pair[1:] > rows.first_pair[:-1], np.full(n, -1)
     # Where nothing is ever lost, 0 is below every value, and small ones are soon reached from it.
