@@ -102,3 +102,9 @@ def test_sepsis(run):
     assert list(page.stays.values()) == pytest.approx([9.4623, 9.2379, 10.9917], abs=1e-4)
     assert page.gains["worst-off quarter"] > page.gains["best-off quarter"]
     assert page.reached[200] > (survival[1] + survival[2]) / 2
+
+
+def test_aiyagaris_market_clears_below_the_rate_of_impatience(run):
+    page = run("10_savings.py")
+    assert page.equilibrium.mean("wealth") == pytest.approx(page.demand(page.rate), rel=0.01)
+    assert page.rate < 1 / page.DISCOUNT - 1 and page.equilibrium.at_ends("wealth")[1] < 1e-4

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.learning.engine.session import Plan
-from mdpkit.models.course import has_steps
+from mdpkit.models.course import final_values_of, has_steps
 from mdpkit.models.factored.model import FactoredMDP
 from mdpkit.models.factored.sampling import step
 from mdpkit.models.policies.lottery import lottery_of
@@ -48,7 +48,7 @@ def _actions(policy: Any, states: Ints, rng: np.random.Generator) -> Ints:
 
 
 def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) -> Simulation:
-    """Do what `simulate` does. A finite-horizon plan is cut short at its horizon."""
+    """Do what `simulate` does. A plan ends at its horizon, with its final values."""
     horizon = getattr(policy, "horizon", None)
     most = min(filter(None, (plan.max_steps, horizon)), default=None)
     if most is None and not mdp.is_terminal.any():
@@ -70,7 +70,7 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
     for age in range(most or _ENDLESS):
         if not len(going):
             break
-        rule = Policy.of(mdp, policy.at(age).policy) if horizon else rule
+        rule = Policy.of(mdp, policy.rule(age)) if horizon else rule
         actions = _actions(rule, states[going], rng)
         stuck, going, actions = going[actions < 0], going[actions >= 0], actions[actions >= 0]
         returns[stuck] = totals[stuck] = -mdp.sign * np.inf
@@ -83,7 +83,7 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
                 mdp.action_labels[int(actions[-1])],
                 float(rewards[-1]),
             )
-            is_cut = age + 1 == most and not ended[-1]
+            is_cut = age + 1 == most != horizon and not ended[-1]
             recent.append(Transition(*move, mdp.states[int(reached[-1])], bool(ended[-1]), is_cut))
         returns[going] += gamma**age * rewards
         totals[going] += rewards
@@ -91,5 +91,10 @@ def simulate_in_step(mdp: Any, policy: Any, plan: Plan, discount: float | None) 
         progress.report("simulating", age, most)
     if len(going) and most is None:
         raise ModelError(f"An episode has not ended after {_ENDLESS:,} steps. Pass max_steps=.")
+    if horizon and most == horizon:
+        final = 0.0 if (given := final_values_of(policy)) is None else given[states[going]]
+        returns[going] += gamma**horizon * final
+        totals[going] += final
+        going = going[:0]
     cut, measures = np.isin(np.arange(n), going), dict(zip(mdp.measures, counts, strict=True))
     return Simulation(returns, totals, lengths, cut, list(recent), measures)

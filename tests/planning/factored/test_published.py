@@ -172,3 +172,38 @@ def test_limits_checkpoints_and_guesses(tmp_path):
     assert (
         np.abs(caught.value.partial.values - truth.values).max() <= caught.value.partial.error_bound
     )
+
+
+@pytest.mark.parametrize("most_kept", [0, pairs.MOST_KEPT])
+def test_many_actions_of_which_few_are_available(monkeypatch, most_kept):
+    """No first guess finds the two that are, and some states have none."""
+    monkeypatch.setattr(pairs, "MOST_KEPT", most_kept)
+    model = mk.FactoredMDP(
+        states={"place": range(200), "wind": mk.tauchen(5, persistence=0.5, deviation=1)},
+        actions={"to": range(200)},
+        reward=lambda place, wind, to: 3 + np.sin(place * to + wind),
+        transitions={"place": lambda to: to},
+        available=lambda place, to: (abs(to - place + 2) == 1) & (place % 7 > 0),
+        terminal=lambda place: place == 20,
+        minimize=True,
+        discount=0.9,
+    )
+    truth = mk.solve(model.stored()).values
+    assert 0 < np.isinf(truth).mean() < 0.5
+    assert mk.solve(model).values == pytest.approx(truth, rel=1e-8)
+
+
+@pytest.mark.parametrize("medium", [0, 10**7])
+def test_a_simulated_plan_earns_its_final_values(monkeypatch, medium):
+    monkeypatch.setattr("mdpkit.models.factored.model.SMALL", 0)
+    monkeypatch.setattr("mdpkit.models.factored.model.MEDIUM", medium)
+    model = mk.FactoredMDP(
+        states={"age": range(9)},
+        actions={"wait": [0]},
+        reward=1,
+        transitions={"age": lambda age: np.minimum(age + 1, 8)},
+        discount=0.5,
+        start=0,
+    )
+    run = mk.simulate(model, mk.solve_horizon(model, 2, final=100 * np.arange(9)), episodes=3)
+    assert run.returns.tolist() == [1 + 0.5 + 200 / 4] * 3 and not run.trajectory[-1].cut

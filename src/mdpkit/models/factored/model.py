@@ -326,10 +326,13 @@ class FactoredMDP(UnstoredMDP):
         return (piece[:3] for piece in self._full_pieces(states))
 
     def outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, float, float]]:
-        return (held(self) if self.timing else super()).outcomes(state, action)
+        if self.timing:
+            return held(self).outcomes(state, action)
+        return super().outcomes(state, action)
 
     def _options(self, columns: list[Floats]) -> dict[str, Any]:
-        options = super()._options(columns) | ({"rates": True} if self.description.jump else {})
+        options = super()._options(columns)
+        options |= {"rates": True} if self.description.jump else {}
         for (keyword, name), column in zip(self.description.quantities, columns, strict=True):
             options[keyword] = options.get(keyword, {}) | {name: column} if name else column
         return options
