@@ -94,9 +94,11 @@ def test_a_factored_model_agrees_with_its_stored_copy():
 
 
 @pytest.mark.parametrize("large", [False, True])
-def test_derivatives_match_finite_differences(large):
+def test_derivatives_match_finite_differences(large, monkeypatch):
     mdp, at = engines(20, 0.95), np.array([2.0, 50.0])
     counts = count_choices(mdp, np.random.default_rng(0).integers([20, 2], size=(200, 2)))
+    if large:
+        monkeypatch.setattr("mdpkit.planning.logit.newton._FILL", 0.01)
     with as_if_large(large):
         whole, steps = Likelihood(mdp, counts, Goal()), 1e-3 * np.eye(2)
         gradient, information = (point := whole.at(at)).gradient, point.information
@@ -128,7 +130,7 @@ def test_one_choice_has_the_closed_form_of_a_binary_logit(tmp_path):
         ({"fare": [0, 2], "seat": [1, 4]}, RIDES, "tell the weights of 'fare', 'seat' apart"),
         ({"fare": [0, 2], "rain": [1, 1]}, RIDES, "nothing of the weight of 'rain'"),
         ({"fare": [0, 2]}, RIDES[:30], "No finite weight of 'fare'"),
-        ({"fare": [0, 2]}, [("home", "fly")], "'fly' is not available in state 'home'"),
+        ({"fare": [0, 2]}, [("home", "fly")], "'fly', which is not available in state 'home'"),
         ({"fare": [0, 2]}, [], "no choices"),
         ({}, RIDES, "has none"),
     ],

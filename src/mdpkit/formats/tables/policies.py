@@ -34,7 +34,7 @@ def _positions(labels: Labels, texts: list[str], codes: Any) -> Ints:
     return np.array([*(known.get(text, -1) for text in texts), -1])[codes]
 
 
-def _pairs(mdp: MDP, states: Ints, actions: Ints) -> Ints:
+def pairs_at(mdp: MDP, states: Ints, actions: Ints) -> Ints:
     """Return the model's row for each state and action, or −1."""
     if isinstance(mdp, UnstoredMDP):
         known = (states >= 0) & (actions >= 0)
@@ -50,7 +50,9 @@ def _pairs(mdp: MDP, states: Ints, actions: Ints) -> Ints:
 
 def _policy_of(table: Table, mdp: MDP) -> Policy:
     states = _positions(mdp.states, table.states, table.codes["state"])
-    pairs = _pairs(mdp, states, _positions(mdp.action_labels, table.actions, table.codes["action"]))
+    pairs = pairs_at(
+        mdp, states, _positions(mdp.action_labels, table.actions, table.codes["action"])
+    )
     mixes = "probability" in table.numbers
     weights = table.probabilities() if mixes else np.ones(len(states))
     empty = (table.codes["state"] == BLANK) & (table.codes["action"] == BLANK)

@@ -2,20 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import format_of, is_table
+from mdpkit.formats.tables.policies import pairs_at
 from mdpkit.models.building.from_frame import is_frame, table_of_frame
 from mdpkit.models.building.tables.headings import Shape
 from mdpkit.models.building.tables.table import BLANK, Table, text_of
-from mdpkit.models.labels import Labels
+from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import ProductLabels
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
+from mdpkit.models.settings import reals
 
 #: A column called count, frequency or weight has the role of a probability.
 _SHAPE = Shape(
@@ -25,17 +27,39 @@ _SHAPE = Shape(
 )
 
 
-def _of_table(table: Table) -> dict[tuple[Any, Any], float]:
-    states, actions = (table.codes[role].astype(np.int64) for role in ("state", "action"))
-    counts = table.numbers.get("probability", np.ones(len(states)))
-    used = (states != BLANK) | (actions != BLANK)
-    for row in np.flatnonzero(used & ((states == BLANK) | (actions == BLANK) | ~(counts >= 0)))[:1]:
+class _Choices(NamedTuple):
+    """Some labels, and for each row its state and action among them and its count."""
+
+    states: list[Any]
+    actions: list[Any]
+    state: Ints
+    action: Ints
+    count: Floats  # type: ignore[assignment]
+
+
+def _of_table(table: Table) -> _Choices:
+    state, action = table.codes["state"], table.codes["action"]
+    counts = table.numbers.get("probability", np.ones(len(state)))
+    used = (state != BLANK) | (action != BLANK)
+    for row in np.flatnonzero(used & ((state == BLANK) | (action == BLANK) | ~(counts >= 0)))[:1]:
         raise ModelError(f"{table.at(row)}: this needs a state, an action, and no count below 0.")
-    keys, places = np.unique((states * len(table.actions) + actions)[used], return_inverse=True)
-    found = zip(
-        *np.divmod(keys, len(table.actions)), np.bincount(places, counts[used]), strict=True
-    )
-    return {(table.states[s], table.actions[a]): count for s, a, count in found}
+    rows: Any = state[used], action[used], counts[used]
+    return _Choices(list(table.states), list(table.actions), *rows)
+
+
+def _of_rows(rows: Any) -> _Choices:
+    if isinstance(rows, np.ndarray) and rows.shape[1:] == (2,) and rows.dtype != object:
+        (states, state), (actions, action) = (np.unique(x, return_inverse=True) for x in rows.T)
+        return _Choices(states.tolist(), actions.tolist(), state, action, np.ones(len(rows)))
+    try:
+        counted = Counter(map(tuple, rows))
+    except TypeError:
+        counted = Counter([()])
+    if isinstance(rows, Mapping) or any(len(row) != 2 for row in counted):
+        raise ModelError("The choices must be (state, action) rows, a data frame or a file's path.")
+    states, actions = ([row[k] for row in counted] for k in (0, 1))
+    places = np.arange(len(counted))
+    return _Choices(states, actions, places, places, np.array([*counted.values()], float))
 
 
 def _by_variable(mdp: MDP, frame: Any) -> list[tuple[Any, Any]] | None:
@@ -52,55 +76,46 @@ def _by_variable(mdp: MDP, frame: Any) -> list[tuple[Any, Any]] | None:
     return list(zip(*sides, strict=True))
 
 
-def _tally(mdp: MDP, choices: Any, columns: Any) -> Mapping[Any, float]:
+def _read(mdp: MDP, choices: Any, columns: Any) -> _Choices:
     if isinstance(choices, str | os.PathLike):
         if not is_table(choices):
             raise ModelError(f"{choices}: choices are read from a table, such as a .csv file.")
         return _of_table(format_of(choices).read_table(choices, _SHAPE.naming(columns)))
     if is_frame(choices):
-        rows = None if columns else _by_variable(mdp, choices)
-        return Counter(rows) if rows else _of_table(table_of_frame(choices, _SHAPE.naming(columns)))
+        if rows := None if columns else _by_variable(mdp, choices):
+            if "count" not in choices.columns:
+                return _of_rows(rows)
+            states, actions = map(list, zip(*rows, strict=True))
+            places, counts = np.arange(len(rows)), reals("count", choices["count"], low=0)
+            return _Choices(states, actions, places, places, np.array(counts))
+        return _of_table(table_of_frame(choices, _SHAPE.naming(columns)))
     if columns:
         raise ModelError("columns= names the headings of a table, and these rows have none.")
-    rows = choices.tolist() if isinstance(choices, np.ndarray) else choices
-    try:
-        counted = Counter(map(tuple, rows) if isinstance(rows, Iterable) else [()])
-    except TypeError:
-        counted = Counter([()])
-    if isinstance(choices, Mapping) or any(len(row) != 2 for row in counted):
-        raise ModelError(
-            "The choices must be (state, action) rows, a data frame or a table's path."
-        )
-    return counted
+    return _of_rows(choices)
 
 
-def _reader(labels: Labels) -> Any:
-    """Return what turns a label as observed, perhaps as text, into the model's."""
-    by_text: dict[str, Any] = {}
-
-    def read(label: Any) -> Any:
-        if label in labels:
-            return label
-        by_text.update({} if by_text else {text_of(x): x for x in labels})
-        return by_text.get(text_of(label), label)
-
-    return read
+def _places(labels: Labels, observed: list[Any]) -> Ints:
+    """Return where some labels are among a model's, by value or else by text; or −1."""
+    known = dict(zip(labels, range(len(labels)), strict=True))
+    if any(label not in known for label in observed):
+        by_text = {text_of(label): place for label, place in known.items()}
+        known = {x: known.get(x, by_text.get(text_of(x), -1)) for x in observed}
+    return np.array([known[label] for label in observed], np.int64)
 
 
 def count_choices(mdp: MDP, choices: Any, columns: Any = None) -> Floats:
     """Return how often each pair was chosen."""
-    counts, state_of, action_of = (
-        np.zeros(len(mdp.pair_actions)),
-        *map(_reader, (mdp.states, mdp.action_labels)),
-    )
-    for (state, action), count in _tally(mdp, choices, columns).items():
-        try:
-            counts[mdp.pair(state_of(state), action_of(action))] += count
-        except ModelError as error:
-            raise ModelError(
-                f"The choices have action {action!r} in state {state!r}. {error} Correct the "
-                "model, or leave those rows out."
-            ) from None
-    if not 0 < counts.sum() < np.inf:
+    seen = _read(mdp, choices, columns)
+    if not 0 < seen.count.sum() < np.inf:
         raise ModelError("There are no choices to fit, or a count is infinite.")
-    return counts
+    states = _places(mdp.states, seen.states)[seen.state]
+    pairs = pairs_at(mdp, states, _places(mdp.action_labels, seen.actions)[seen.action])
+    for row in np.flatnonzero((pairs < 0) & (seen.count > 0))[:1]:
+        state, action = seen.states[seen.state[row]], seen.actions[seen.action[row]]
+        if states[row] < 0:
+            fault = f"the state {state!r}, and the model has only {name_some(mdp.states)}"
+        else:
+            known = name_some(mdp.actions(mdp.states[int(states[row])])) or "no action"
+            fault = f"{action!r}, which is not available in state {state!r}. It has {known}"
+        raise ModelError(f"The choices have {fault}. Correct the model, or leave those rows out.")
+    return np.bincount(pairs.clip(0), seen.count, len(mdp.pair_actions))

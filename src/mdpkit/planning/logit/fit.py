@@ -117,14 +117,18 @@ def _climb(whole: Likelihood, point: Point) -> tuple[Point, Floats, int]:
     """Return the top, the step that is left there, and the number of steps."""
     for count in range(_MOST_STEPS):
         step = _step(point)
-        if (gain := float(step @ point.gradient)) < _NEAR:
+        if (gain := float(step @ point.gradient)) < _NEAR and point.is_exact:
             return point, step, count
         progress.report("fitting", count, note=f"log-likelihood {point.log_likelihood:.3f}")
         enough = point.log_likelihood - 1e-9 * (1 + abs(point.log_likelihood))
         for share in 0.5 ** np.arange(40):
             guess = point.values + share * step @ point.slopes
-            trial = whole.at(point.weights + share * step, guess)
+            trial = whole.at(point.weights + share * step, guess, gain * (share == 1))
             if trial.log_likelihood >= enough + 1e-4 * share * gain:
+                break
+            if not point.is_exact:
+                # The noise that was allowed may be at fault, so the step is found again without it.
+                trial = whole.at(point.weights, point.values)
                 break
         else:
             break

@@ -43,23 +43,25 @@ class Likelihood:
         self.visits = np.bincount(self.owners, self.counts)[self.owners]
         self.choices = self.model.choices()
 
-    def at(self, weights: Floats, guess: Floats | None = None) -> "Point":
-        """Solve the model for some weights, from a guess of its values."""
+    def at(self, weights: Floats, guess: Floats | None = None, noise: float = 0.0) -> "Point":
+        """Solve the model for some weights, from a guess, allowing the likelihood some `noise`."""
         model = self.model
         model.rewards = self.known + weights @ self.features
-        values = self.newton.evaluate(
-            model, model.final_values if guess is None else guess, self.choices, 1e-11
-        )
-        return Point(self, weights, values)
+        slack = min(max(1e-11, 1e-3 * noise / self.counts.sum()), 1e-3)
+        guess = model.final_values if guess is None else guess
+        return Point(self, weights, self.newton.evaluate(model, guess, self.choices, slack), slack)
 
 
 class Point:
     """The likelihood at some weights. Ask for derivatives before the model is solved again."""
 
-    def __init__(self, whole: Likelihood, weights: Floats, values: Floats) -> None:
+    def __init__(self, whole: Likelihood, weights: Floats, values: Floats, slack: float) -> None:
         self._whole, self.weights, self.values, model = whole, weights, values, whole.model
+        self.is_exact = slack <= 1e-9
         change = model.backup(values, soft := np.empty(len(values)), whole.choices)
-        is_solved = change.largest <= 1e-10 * (1 + change.size) < np.inf and change.size < 1e12
+        is_solved = (
+            change.largest <= slack + 1e-10 * (1 + change.size) < np.inf and change.size < 1e12
+        )
         total = float(whole.counts @ (model.q(values) - soft[whole.owners]))
         self.log_likelihood = total if is_solved else -np.inf
 
