@@ -33,6 +33,9 @@ from mdpkit.planning.robust.results import (
     RobustSolution,
 )
 from mdpkit.planning.robust.solve import evaluate_robust, solve_robust
+from mdpkit.planning.sensitivities.analyse import sensitivity
+from mdpkit.planning.sensitivities.one_way import OneWaySensitivity, Switch
+from mdpkit.planning.sensitivities.probabilistic import ProbabilisticSensitivity
 from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.planning.solve import evaluate, solve
 from mdpkit.planning.textbook.direct_evaluation import direct_evaluation
@@ -65,7 +68,9 @@ __all__ = [
     "Loss",
     "LotteryEvaluation",
     "Measured",
+    "OneWaySensitivity",
     "Plan",
+    "ProbabilisticSensitivity",
     "ProgramSolution",
     "RobustEvaluation",
     "RobustHorizonEvaluation",
@@ -76,6 +81,7 @@ __all__ = [
     "Solution",
     "StartSolution",
     "Steps",
+    "Switch",
     "Term",
     "Times",
     "WatchedEvaluation",
@@ -97,6 +103,7 @@ __all__ = [
     "policy_iteration",
     "policy_loss",
     "rtdp",
+    "sensitivity",
     "solve",
     "solve_average",
     "solve_horizon",

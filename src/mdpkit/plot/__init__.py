@@ -14,6 +14,7 @@ from mdpkit.plot.histories import convergence, sweeps
 from mdpkit.plot.overviews import overview
 from mdpkit.plot.results import policy, values
 from mdpkit.plot.saving import save
+from mdpkit.plot.sensitivities import chances, tornado, value_curve, value_draws
 from mdpkit.plot.studies import curves, heatmap
 from mdpkit.plot.traces import trace
 from mdpkit.plot.trajectories import trajectory
@@ -24,6 +25,7 @@ __all__ = [
     "animate",
     "belief_values",
     "bounds",
+    "chances",
     "convergence",
     "curves",
     "distribution",
@@ -36,7 +38,10 @@ __all__ = [
     "policy",
     "save",
     "sweeps",
+    "tornado",
     "trace",
     "trajectory",
+    "value_curve",
+    "value_draws",
     "values",
 ]

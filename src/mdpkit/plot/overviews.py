@@ -16,12 +16,15 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import ProductLabels
 from mdpkit.planning import (
     Distribution,
+    Fit,
     Frontier,
     History,
     HorizonEvaluation,
     LimitedSolution,
     LotteryEvaluation,
+    OneWaySensitivity,
     Plan,
+    ProbabilisticSensitivity,
 )
 from mdpkit.plot import (
     beliefs,
@@ -31,6 +34,7 @@ from mdpkit.plot import (
     lists,
     results,
     schedules,
+    sensitivities,
     studies,
     style,
     surfaces,
@@ -135,7 +139,24 @@ def _study_rows(study: Any) -> Rows:
     return [[Panel(partial(first, key=False), (5.0, 4.0)), Panel(second, (7.2, 4.0))]]
 
 
+def _sensitivity_rows(found: Any) -> Rows:
+    if isinstance(found, ProbabilisticSensitivity):
+        size = 5.6, max(3.4, sensitivities.height_for(len(found.policy)))
+        drawings = sensitivities.chances, sensitivities.value_draws
+        return [[Panel(partial(draw, found), size) for draw in drawings]]
+    names = found.ranked()
+    curves = [Panel(partial(sensitivities.value_curve, found, x), (4.2, 3.4)) for x in names[:3]]
+    size = 7.0, sensitivities.height_for(len(names))
+    if len(names) == 1:
+        return [[curves[0]._replace(size=style.CHART)]]
+    return [[Panel(partial(sensitivities.tornado, found), size)], curves]
+
+
 def _rows_of(thing: Any) -> Rows:
+    if isinstance(thing, OneWaySensitivity | ProbabilisticSensitivity):
+        return _sensitivity_rows(thing)
+    if isinstance(thing, Fit):
+        return _rows_of(thing.solution)
     if isinstance(thing, Frontier):
         return [[Panel(partial(frontier, thing), (7.0, 4.2))]]
     if isinstance(thing, LimitedSolution):

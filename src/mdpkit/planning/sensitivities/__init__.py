@@ -1,0 +1,1 @@
+"""How values and best actions change with inputs that are not known exactly."""
