@@ -20,6 +20,8 @@ COMMANDS = (
     "solve",
     "evaluate",
     "frontier",
+    "estimate",
+    "sensitivity",
     "learn",
     "compare",
     "check",

@@ -12,6 +12,7 @@ from mdpkit.cli.answers import (
     show_result,
     show_route,
 )
+from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.measures import load_with_steps
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import report_option, save_plot, save_report
@@ -76,6 +77,7 @@ def _show(answer: Any, all_states: bool) -> None:
     help="Ask how far the policy falls short of the best; per step with --average.",
 )
 @click.option("--terms", metavar="STATE", help="Ask for a state's Bellman equation, term by term.")
+@doubt_options
 @answer_options
 @report_option
 def command(
@@ -91,6 +93,7 @@ def command(
     long_run: bool,
     loss: bool,
     terms: str | None,
+    doubts: dict[str, Any] | None,
     tol: float | None,
     time_limit: float | None,
     as_json: bool,
@@ -113,6 +116,10 @@ def command(
         (average and terms is not None, "--terms does not go with --average."),
         (questions and time_limit is not None, "--time-limit does not apply to questions."),
         (report and (trace or questions), "--report is of the values, so leave the questions out."),
+        (
+            doubts is not None and (average or trace or questions),
+            "--robust goes with neither --average nor a question.",
+        ),
         (trace and questions, "--trace goes with no other question."),
         (questions > 1 and (output or plot), "-o and --plot take one question at a time."),
     ]:
@@ -149,7 +156,10 @@ def command(
         answers["policy_loss"] = mk.policy_loss(mdp, policy, average=average, tol=tol)
     if terms is not None:
         answers["bellman_terms"] = mk.bellman_terms(mdp, policy, typed_label(mdp.states, terms))
-    if horizon and not questions:
+    if doubts is not None:
+        settings = {"horizon": horizon, "tol": tol, "time_limit": time_limit, **doubts}
+        answers["values"] = mk.evaluate_robust(mdp, policy, **settings)
+    elif horizon and not questions:
         keep: Any = "all" if output else "first"
         answers["values"] = mk.evaluate_horizon(mdp, policy, horizon, keep=keep, tol=tol)
     elif not questions:

@@ -1,11 +1,13 @@
 """A model in a Python file, named as ``model.py:savings``. Only the command line runs one."""
 
+import inspect
 import re
 import runpy
 import sys
 import traceback
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -33,27 +35,39 @@ def _chosen(path: str, name: str | None, names: Mapping[str, Any]) -> Any:
     )
 
 
-def model_in(argument: str, settings: Mapping[str, Any]) -> Any:
-    """Run a file, and return the model that is named in it; or call that, with some settings."""
-    path, name = _NAMED.fullmatch(argument).groups()  # type: ignore[union-attr]
-    if not Path(path).is_file():
-        raise ModelError(f"There is no file {path}.")
-    # As under `python model.py`, it can import its neighbours, now and when its functions run.
-    sys.path.insert(0, str(Path(path).resolve().parent))
+@contextmanager
+def _running(path: str) -> Iterator[None]:
+    """Keep a file's printing out of the answer, and give its errors their line."""
     try:
         with redirect_stdout(sys.stderr):
-            model = _chosen(path, name, runpy.run_path(path, run_name=Path(path).stem))
-            if settings and not callable(model):
-                raise ModelError(
-                    f"--set needs a function that returns the model, and {argument} is none."
-                )
-            model = model(**settings) if callable(model) else model
+            yield
     except (Exception, SystemExit) as error:
         lines = [x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == path]
         if isinstance(error, ModelError) and not lines:
             raise
         cause = error if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
         raise ModelError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
-    if not isinstance(model, Model | mk.POMDP | mk.Simulator):
-        raise ModelError(f"{argument} gives a {type(model).__name__}, not a model.")
-    return model
+
+
+def maker_in(argument: str) -> Callable[..., Any]:
+    """Run a file, and return what gives the model that is named in it, for any settings."""
+    path, name = _NAMED.fullmatch(argument).groups()  # type: ignore[union-attr]
+    if not Path(path).is_file():
+        raise ModelError(f"There is no file {path}.")
+    # As under `python model.py`, it can import its neighbours, now and when its functions run.
+    sys.path.insert(0, str(Path(path).resolve().parent))
+    with _running(path):
+        named = _chosen(path, name, runpy.run_path(path, run_name=Path(path).stem))
+
+    def make(**settings: Any) -> Any:
+        if settings and not callable(named):
+            raise ModelError(
+                f"--set needs a function that returns the model, and {argument} is none."
+            )
+        with _running(path):
+            model = named(**settings) if callable(named) else named
+        if not isinstance(model, Model | mk.POMDP | mk.Simulator):
+            raise ModelError(f"{argument} gives a {type(model).__name__}, not a model.")
+        return model
+
+    return wraps(named)(make) if inspect.isfunction(named) else make

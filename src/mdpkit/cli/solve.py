@@ -14,6 +14,7 @@ from mdpkit.cli.answers import (
     show_result,
     show_route,
 )
+from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.guard import writable
 from mdpkit.cli.measures import measuring, typed_limits
 from mdpkit.cli.output import show, show_json
@@ -42,7 +43,7 @@ def _changes(plan: Any, most: int | None) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Wishes:
+class Wishes:
     """How the answer is to be given."""
 
     as_json: bool
@@ -125,6 +126,8 @@ class _Wishes:
     metavar="N",
     help="Simplify the policy to N rules, and say how much they may lose.",
 )
+@doubt_options
+@click.option("--temperature", type=float, metavar="T", help="Choose at random, by the logit rule.")
 @answer_options
 @report_option
 def command(
@@ -137,6 +140,8 @@ def command(
     mpi: bool,
     as_rules: bool,
     max_rules: int | None,
+    doubts: dict[str, Any] | None,
+    temperature: float | None,
     tol: float | None,
     time_limit: float | None,
     as_json: bool,
@@ -161,9 +166,14 @@ def command(
             "--mpi and --checkpoint go with neither --average, --horizon nor --limit."
         )
     settings: dict[str, Any] = {"tol": tol, "time_limit": time_limit}
+    is_special = doubts is not None or temperature is not None
+    if is_special and (average or limits or mpi or checkpoint):
+        raise click.UsageError(
+            "--robust and --temperature go with none of --average, --limit, --mpi and --checkpoint."
+        )
     if checkpoint:
         settings |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
-    wishes = _Wishes(
+    wishes = Wishes(
         as_json,
         all_states,
         as_rules or bool(max_rules),
@@ -182,7 +192,7 @@ def command(
         return wishes.answer(result)
     model = measuring(source, limits).load(needs_discount=not average)
     average, horizon = as_asked(model, average, horizon)
-    if isinstance(model, mk.POMDP) and not (average or checkpoint or limits):
+    if isinstance(model, mk.POMDP) and not (average or checkpoint or limits or is_special):
         from mdpkit.cli import solve_pomdp
 
         if wishes.as_rules or report:
@@ -197,7 +207,13 @@ def command(
     if horizon and time_limit is not None:
         raise click.UsageError("--time-limit does not go with --horizon, or with a step column.")
     check_table(output)
-    if horizon and limits:
+    if temperature is not None:
+        if horizon or doubts is not None:
+            raise click.UsageError("--temperature goes with neither a horizon nor --robust.")
+        result = mk.solve(mdp, temperature=temperature, **settings)
+    elif doubts is not None:
+        result = mk.solve_robust(mdp, horizon=horizon, **settings, **doubts)
+    elif horizon and limits:
         result = mk.solve_horizon(mdp, horizon, tol=tol, limits=limits)
     elif horizon:
         is_whole = wishes.lists_steps(mdp, horizon) or wishes.needs_every_step or mdp.measures

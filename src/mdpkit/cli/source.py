@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 import mdpkit as mk
-from mdpkit.cli.scripts import is_script, model_in
+from mdpkit.cli.scripts import is_script, maker_in
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.models.building.assembly import checked_discount
 from mdpkit.models.labels import Labels
@@ -135,7 +135,8 @@ def _meant(name: str) -> list[str]:
     return [*files, *environments, *get_close_matches(name, mk.problems.catalogue(), 1)]
 
 
-def _final_values(texts: tuple[str, ...]) -> dict[Any, float]:
+def final_values(texts: tuple[str, ...]) -> dict[Any, float]:
+    """Return the --terminal arguments as states and their values."""
     values = {}
     for text in filter(None, texts):
         state, equals, value = text.rpartition("=")
@@ -155,6 +156,8 @@ class Source:
 
     name: str
     options: dict[str, Any]
+    #: What makes the model of a Python file that has been run already.
+    maker: Callable[..., Any] | None = None
 
     @property
     def is_gymnasium(self) -> bool:
@@ -205,7 +208,7 @@ class Source:
             model = mk.from_gymnasium(self.environment(), **options)
         elif is_script(self.name):
             self._refuse(options.keys() - {"set", "discount"})
-            model = model_in(self.name, self._settings())
+            model = (self.maker or maker_in(self.name))(**self._settings())
             model = model.replace(discount=options["discount"]) if "discount" in options else model
         else:
             model = self._build(options)
@@ -282,7 +285,7 @@ class Source:
         if len(options.get("sheet", ())) == 1:
             (options["sheet"],) = options["sheet"]
         if "terminal" in options:
-            terminal = _final_values(options.pop("terminal"))
+            terminal = final_values(options.pop("terminal"))
             if kind not in ("table", "maps"):
                 # Labels need not be text here, so the model is read once to learn them.
                 states = self.as_mdp(mk.load(self.name, **options)).states
@@ -325,6 +328,17 @@ def as_asked(model: Any, average: bool, horizon: int | None) -> tuple[bool, int 
     return objective == "average", model.time_limit if objective == "horizon" else None
 
 
+def shared_options(*names: str) -> Callable[[Any], Any]:
+    """Return a decorator that gives a command some of a model's options."""
+
+    def decorate(function: Any) -> Any:
+        for name in reversed(names):
+            click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(function)  # type: ignore[arg-type]
+        return function
+
+    return decorate
+
+
 def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Give a command the MODEL argument and its options, as a `Source` in its first parameter."""
 
@@ -336,8 +350,7 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     decorated: Any = command
     own = vars(decorated).pop("__click_params__", [])
-    for name, settings in reversed(_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", **settings)(decorated)  # type: ignore[arg-type]
+    shared_options(*_OPTIONS)(decorated)
     # Click lists parameters last first: MODEL, the command's own, then the shared ones.
     decorated.__click_params__ += own
     decorated.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{_SCRIPTS}"

@@ -49,7 +49,7 @@ class EstimatedMDP(MDP):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What a result's bound rests on, for its notes."""
-        return (f"{self._evidence()} The error bound covers only the arithmetic.",)
+        return (f"{self.evidence()} The error bound covers only the arithmetic.",)
 
     def count(self, state: Hashable, action: Hashable, next_state: Any = ...) -> int:
         """Return how often an action was taken in a state, or how often it led to `next_state`."""
@@ -85,12 +85,13 @@ class EstimatedMDP(MDP):
         scatter = frozen(factor**2 * self.reward_scatter, float)
         return replace(scaled, reward_scatter=scatter, reward_range=(low, high))
 
-    def _evidence(self) -> str:
+    def evidence(self) -> str:
+        """Return a sentence on how much was seen."""
         counts = self.pair_counts
         return f"Estimated from {counts.sum():,} steps; the rarest pair has {counts.min():,}."
 
     def __repr__(self) -> str:
-        lines = [super().__repr__(), self._evidence()]
+        lines = [super().__repr__(), self.evidence()]
         if self.never_left:
             lines.append(f"Never left: {name_some(self.never_left)}")
         return "\n".join(lines)

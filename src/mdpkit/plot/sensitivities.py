@@ -146,7 +146,11 @@ def value_draws(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> 
     # The outer bars take in the few draws that would stretch the axis.
     margin = 1e-6 * max(abs(least), abs(most)) or 1e-6
     ax.hist(
-        finite.clip(least, most), 30, (least - margin, most + margin), color=style.BLUE, zorder=2
+        finite.clip(least, most),
+        30,
+        range=(least - margin, most + margin),
+        color=style.BLUE,
+        zorder=2,
     )
     if np.isfinite([low, high]).all():
         band = ax.axvspan(low, high, color=style.SKY, alpha=0.25, lw=0)

@@ -92,7 +92,7 @@ class _Nature(NamedTuple):
                 "Say how far the probabilities may be off: with interval= or l1= (--interval, "
                 "--l1), with low and high columns, or for an estimated model with confidence=."
             )
-        note = f"This covers every model in which {' and '.join(words)}."
+        note = f"This covers every model with no other outcomes in which {' and '.join(words)}."
         return Sets.around(mdp, low, high, budget), Doubt(settings, (note,))
 
     def _confident(self, mdp: Any) -> tuple[Sets, str]:

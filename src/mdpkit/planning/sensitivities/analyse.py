@@ -34,7 +34,8 @@ def defaults_of(build: Callable[..., Any], names: Any) -> dict[str, Any]:
     is_open = any(x.kind is x.VAR_KEYWORD for x in known.values())
     if unknown := [name for name in names if name not in known and not is_open]:
         raise ModelError(
-            f"The model has no setting {name_some(unknown)}, only {name_some(list(known), 20) or 'none'}."
+            f"The model has no setting {name_some(unknown)}, only "
+            f"{name_some(list(known), 20) or 'none'}."
         )
     return {name: x.default for name, x in known.items()}
 
@@ -69,7 +70,8 @@ def _drawn(name: str, distribution: Any, count: int, rng: np.random.Generator) -
         quantiles = np.array(np.nan)
     if quantiles.shape != (count + 1,) or not np.isfinite(quantiles).all():
         raise ModelError(
-            f"The distribution of {name} needs valid parameters, one number each, as in stats.beta(2, 18)."
+            f"The distribution of {name} needs valid parameters, one number each, "
+            "as in stats.beta(2, 18)."
         )
     if hasattr(distribution, "pmf") and (quantiles == quantiles.round()).all():
         quantiles = quantiles.astype(int)
@@ -106,8 +108,8 @@ def sensitivity(
     build : callable or EstimatedMDP
         ``build(**settings)`` returns a model, or one for each step.
     inputs : mapping
-        For each keyword of `build`, a range: (low, high), (low, base, high), or a ``range`` of whole
-        numbers. The base is by default `build`'s own if that is in the range, and else the middle.
+        For each keyword of `build`, a range: (low, high), (low, base, high), or a ``range`` of
+        whole numbers. The base is `build`'s default if that is in the range, and else the middle.
         Or for each a SciPy distribution; they are drawn independently. Anything else is fixed.
     draws : int, optional
         How many models to draw; 1,000 by default.

@@ -115,7 +115,8 @@ class OneWaySensitivity(Listing):
                 else f"between {at - within:.5g} and {at + within:.5g}"
             )
             lines.append(
-                f"  {place}: {before} to {after} in state{'s' * (len(states) > 1)} {name_some(states)}"
+                f"  {place}: {before} to {after} in state{'s' * (len(states) > 1)} "
+                f"{name_some(states)}"
             )
         if not lines:
             return [f"No best action changes with {name}."]

@@ -98,7 +98,8 @@ class ProbabilisticSensitivity(Tabular):
     def headline(self) -> str:
         """Return what this result is."""
         source = f"of {', '.join(self.inputs)}" if self.inputs else "of models that fit the log"
-        return f"{'Least costs' if self.mdp.minimize else 'Best values'} over {len(self.draws):,} draws {source}"
+        best = "Least costs" if self.mdp.minimize else "Best values"
+        return f"{best} over {len(self.draws):,} draws {source}"
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
         """Return the columns to show beside some states."""
@@ -201,8 +202,8 @@ class Builds:
         )
         if not (is_alike and all(np.array_equal(*both) for both in arrays)):
             raise ModelError(
-                "The model has other states or actions than at the inputs' medians, so no one policy "
-                "fits all draws. Keep them the same, or give this input a range."
+                "The model has other states or actions than at the inputs' medians, so no one "
+                "policy fits all draws. Keep them the same, or give this input a range."
             )
         return self._kept.setdefault(number, stack) if number < self._room else stack
 
