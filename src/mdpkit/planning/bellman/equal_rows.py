@@ -100,19 +100,18 @@ def find_equal_rows(rows: Rows, most_outcomes: float) -> EqualRows | None:
         return None
     kinds, blocks = np.empty(len(rows.rewards), np.uint32), rows.blocks(get_threads())
     shares = [kinds[block.first_pair[0] : block.first_pair[-1]] for block in blocks]
-    parts = parallel_map(
-        lambda i: _leaders(blocks[i], _ALL_PAIRS, shares[i], int(8 * count)), range(len(blocks))
-    )
+    most, places = int(8 * count), range(len(blocks))
+    parts = parallel_map(lambda i: _leaders(blocks[i], _ALL_PAIRS, shares[i], most), places)
     if len(whole := [part for part in parts if part is not None]) < len(parts):
         return None
     if len(whole) == 1:
         return EqualRows(kinds, whole[0])
     candidates = np.concatenate(whole)
     merged = np.empty(len(candidates), np.uint32)
-    leaders = _leaders(rows, candidates, merged, len(candidates))
-    assert leaders is not None
+    if (leaders := _leaders(rows, candidates, merged, most)) is None:
+        return None
     own = np.split(merged, np.cumsum([len(part) for part in whole]))
-    parallel_map(lambda i: _renumber(shares[i], own[i]), range(1, len(blocks)))
+    parallel_map(lambda i: _renumber(shares[i], own[i]), places[1:])
     return EqualRows(kinds, leaders)
 
 
