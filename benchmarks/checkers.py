@@ -19,13 +19,14 @@ PATIENCE, SHORT = 8, 2.5
 
 STORM = """
 import sys, stormpy as storm
-path, constants, query = sys.argv[1:]
+path, constants, query, engine = sys.argv[1:]
 program = storm.parse_prism_program(path)
 asked = [storm.parse_property(query, program)]
 program, asked = storm.instantiate_constants(program, constants, asked)
-model = storm.build_model(program, asked)
-result = storm.model_checking(model, asked[0], only_initial_states=True)
-print("At the start:", result.get_value(model.initial_states[0]))
+model = storm.build_model(program, asked, engine=(engine := storm.Engine(engine)))
+result = storm.model_checking(model, asked[0], only_initial_states=True, engine=engine)
+is_sparse = engine == storm.Engine.SPARSE
+print("At the start:", result.get_value(model.initial_states[0]) if is_sparse else "nan")
 """
 
 
@@ -51,7 +52,10 @@ def main(folder: Path) -> None:
         setting = ["--set", constants] * bool(constants)
         ours, value = run(["-m", "mdpkit", "solve", path, "--query", query, *setting])
         assert abs(value - exact) <= 1e-7 * exact, (case, value)
-        theirs, found = run(["-c", STORM, path, constants, query], PATIENCE * ours)
+        theirs, found = run(
+            [*(line := ["-c", STORM, path, constants, query]), "sparse"], PATIENCE * ours
+        )
+        hybrid = run([*line, "hybrid"], ours)[0]
         ratios.append(ratio := min(theirs / ours, PATIENCE))
         is_done = ratio < PATIENCE
         rows.append(
@@ -63,17 +67,19 @@ def main(folder: Path) -> None:
                 harness.duration(theirs) if is_done else "stopped",
                 f"{ratio:.1f}" if is_done else f"over {PATIENCE}",
                 f"{abs(found - exact) / exact:.0e}" if is_done else "",
+                harness.duration(hybrid) if hybrid < ours else "slower",
             ]
         )
         print(*rows[-1], file=sys.stderr)
-    header = ["Model", "Query", "States", "mdpkit", "Storm", "Ratio", "Storm's error"]
+    header = ["Model", "Query", "States", "mdpkit", "Storm", "Ratio", "Storm's error", "Hybrid"]
     harness.publish(
         "checkers",
         harness.table(header, rows),
         f"The geometric mean of the ratios is {harness.geometric_mean(ratios):.1f}. Each time is a "
         f"whole process: the median of three, or one run if it took over {SHORT} s. mdpkit's "
         "compile cache is warm, and its answers match the exact ones to seven digits. Storm uses "
-        "its sparse engine with its default method, which bounds no error.",
+        "its sparse engine with its default method, which bounds no error. The last column is "
+        "its hybrid engine, which was stopped at mdpkit's time.",
         packages=["stormpy"],
     )
 

@@ -30,7 +30,8 @@ _TYPES = ("mdptype", "episodic", "continuing")
 
 def _parsed(path: PathLike) -> tuple[dict[str, Any], Floats, list[int]]:
     """Return the settings, a row for each transition, and the line of each."""
-    settings, cells, lines = {}, [], []
+    settings, lines = {}, []
+    cells: list[float] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not (words := line.partition("#")[0].split()) or (key := words[0].lower()) in _TYPES:
             continue

@@ -100,7 +100,7 @@ def _program(network: Network, layout: Ints, reward: str) -> tuple[s.Program, s.
 def _with_room(found: s.Found, file: str) -> s.Found:
     """Return what was found, with the arrays that are full made larger."""
     _, states, pairs, outcomes, _, needed = found.counts.tolist()
-    sizes = {}
+    sizes: dict[str, int] = {}
     if states + needed > len(found.states):
         size = 1 << (2 * (states + needed) - 1).bit_length()
         sizes |= {"states": size, "first_pair": size + 1, "slots": 2 * size}

@@ -133,7 +133,9 @@ def network_of(model: Mapping[str, Any]) -> Network:
     _require(not any(automaton.get("functions") for automaton in model["automata"]))
     if functions := {x["name"]: x for x in model.get("functions", ())}:
         model = _inlined(model, functions, {})
-    variables, labels, rewards = {}, {}, {}
+    variables: dict[str, Variable] = {}
+    labels: dict[str, Tree] = {}
+    rewards: dict[str, Tree] = {}
     for part in model, *model["automata"]:
         _require(_tree(part.get("restrict-initial", True)) is True)
         for x in part.get("variables", ()):

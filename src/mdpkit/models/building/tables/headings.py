@@ -102,7 +102,8 @@ def _part(role: str, k: int) -> str:
 
 def _paired(headings: Sequence[Any]) -> dict[str, list[int]]:
     """Return the roles of columns in pairs, such as x and next_x, which make up the states."""
-    places, found = {_key(heading): k for k, heading in enumerate(headings)}, {}
+    places = {_key(heading): k for k, heading in enumerate(headings)}
+    found: dict[str, list[int]] = {}
     for key, k in places.items():
         stem = re.sub("^(from|current)", "", key)
         partners = [f"next{stem}", f"{stem}next", f"{stem}'", *[f"to{stem}"] * (stem != key)]
@@ -178,7 +179,7 @@ class Shape:
             columns = {role: k + 1 for k, role in enumerate(columns) if role}
         if not isinstance(columns, Mapping | None):
             raise ModelError('columns= maps roles to headings, as in {"reward": "Net profit"}.')
-        named = {}
+        named: dict[str, Any] = {}
         for given, heading in (columns or {}).items():
             role = f"{KEY}{given}" if f"{KEY}{given}" in self.roles else _usual_role(given)[0]
             if role is None or role not in self.roles:

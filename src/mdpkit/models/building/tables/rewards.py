@@ -19,7 +19,11 @@ from mdpkit.models.rows import Ints
 
 _SHAPE = Shape(("reward",), ("cost", *LABEL_ROLES), "")
 #: The columns before the number in a table without headings, by how many there are.
-_UNHEADED = {2: [("state",)], 3: [("state", "action"), ("state", "next state")], 4: [LABEL_ROLES]}
+_UNHEADED: dict[int, Any] = {
+    2: [("state",)],
+    3: [("state", "action"), ("state", "next state")],
+    4: [LABEL_ROLES],
+}
 _TOP = 20
 
 
