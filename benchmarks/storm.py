@@ -82,11 +82,15 @@ def sound_methods(model: Any, direction: str, target: str, reward: str, tol: flo
 
 
 def sound_methods_of(path: Path, constants: str, text: str) -> Methods:
-    """The same for a PRISM file, at Storm's default accuracy. The model is built for the query."""
+    """The same for a PRISM query or a JANI property's name, at Storm's default accuracy."""
     import stormpy
 
-    program = stormpy.parse_prism_program(str(path))
-    queries = stormpy.parse_properties(text, program)
+    if path.suffix == ".jani":
+        program, queries = stormpy.parse_jani_model(str(path))
+        queries = [query for query in queries if query.name == text]
+    else:
+        program = stormpy.parse_prism_program(str(path))
+        queries = stormpy.parse_properties(text, program)
     program, queries = stormpy.instantiate_constants(program, constants.replace(" ", ","), queries)
     return _methods(stormpy.build_model(program, queries), queries[0], 1e-6, relative=True)
 
