@@ -99,7 +99,7 @@ def one_limit(name: str, n: int, seed: int, cap: float) -> list[str]:
     assert abs(best.start_value - exact.start_value) <= best.error_bound + exact.error_bound
     theirs, value = capped(partial(storm.trade_off, model, task.limit, PRECISION), cap)
     error = "" if value is None else f"{abs(value - exact.start_value):.0e}"
-    highs = capped(task.by_highs, min(cap, 40 * exact_time))
+    highs = capped(task.by_highs, min(cap, 10 * exact_time))
     assert highs[1] is None or abs(highs[1] - exact.start_value) < 1e-5
     times = [harness.duration(ours), cell(theirs, value), error, ratio(theirs, value, ours)]
     return [name, f"{len(mdp.states):,}", *times, harness.duration(exact_time), cell(*highs)]

@@ -1,8 +1,8 @@
 """`frontier`: the best value for every budget of a measure, corner by corner."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,8 +144,8 @@ class _Trade:
         self.objective, self.name, self.sign, self.goal = objective, name, sign, goal
         self.lines: list[tuple[float, float]] = []
         richest = self._solve(0.0)
-        self.corners = [self._candidate(np.array([0, -sign])), richest]
-        self._tidy()
+        self.corners = [self._candidate(np.array([0, -sign]))]
+        self._add(richest)
 
     def _candidate(self, weights: Floats, near: Sequence[Candidate] = ()) -> Candidate:
         leaning = np.array([1, -self.sign])
@@ -157,10 +157,15 @@ class _Trade:
         self.lines.append((slope, found.ceiling))
         return found
 
-    def _tidy(self) -> None:
-        """Keep the corners that rise and bend by more than their errors."""
-        kept: list[Candidate] = []
-        for new in sorted(self.corners, key=lambda corner: corner.totals[1]):
+    def _add(self, corner: Candidate) -> None:
+        """Put a corner in its place, and keep those that rise and bend beyond their errors."""
+        place = bisect(self.corners, corner.totals[1], key=lambda old: old.totals[1])
+        kept, later = self.corners[:place], [corner, *self.corners[place:]]
+        for k, new in enumerate(later):
+            if k > 2 and len(kept) > 1 and kept[-1] is later[k - 1] and kept[-2] is later[k - 2]:
+                # From here on, each has the neighbours that it had before.
+                kept += later[k:]
+                break
             while kept and self._is_needless(kept, new):
                 kept.pop()
             if not kept or new.totals[0] - kept[-1].totals[0] > _noise(new, kept[-1])[0]:
@@ -175,42 +180,38 @@ class _Trade:
         slope, (own_rise, own_run) = _slope(kept[-2], new), kept[-1].totals - kept[-2].totals
         return bool(rise > noise[0] and own_rise - slope * own_run <= noise[0] + slope * noise[1])
 
-    def gaps(self) -> Floats:
-        """Return how far the lines are above each segment, and last above the richest corner."""
-        slopes, ceilings = np.array(sorted(self.lines, reverse=True)).T
-        gaps = []
-        for left, right in pairwise(self.corners):
-            slope, (y, x) = _slope(left, right), left.totals
-            ends = np.array([x, right.totals[1]])
-            # The tightest are the next steeper line and the next flatter one, up to their crossing.
-            flatter = int(np.searchsorted(-slopes, -slope))
-            near = slice(max(flatter - 1, 0), flatter + 1)
-            if flatter:
-                with np.errstate(all="ignore"):
-                    crossing = -np.diff(ceilings[near]) / np.diff(slopes[near])
-                ends = np.append(ends, np.nan_to_num(crossing).clip(*ends))
-            tops = (ceilings[near, None] + slopes[near, None] * ends).min(axis=0)
-            rounding = TYPED * (np.abs(tops).max() + slopes[near][-1] * np.abs(ends).max() + abs(y))
-            gaps.append((tops - y - slope * (ends - x)).max() + rounding)
-        return np.maximum([*gaps, ceilings[-1] - self.corners[-1].totals[0]], 0)
+    def gaps(self) -> tuple[Floats, Floats]:
+        """Return the segments' slopes, and how far the lines are above each and the last corner."""
+        lines = np.array(sorted(self.lines, reverse=True))
+        y, x = np.array([corner.totals for corner in self.corners]).T
+        slopes = np.diff(y) / np.diff(x)
+        # The tightest are the next steeper line and the next flatter one, up to their crossing.
+        flatter = np.searchsorted(-lines[:, 0], -slopes)
+        tilts, ceilings = lines[[np.maximum(flatter - 1, 0), flatter]].transpose(2, 0, 1)
+        with np.errstate(all="ignore"):
+            crossings = np.nan_to_num((ceilings[0] - ceilings[1]) / (tilts[1] - tilts[0]))
+        ends = np.array([x[:-1], x[1:], crossings.clip(x[:-1], x[1:])])
+        tops = (ceilings[:, None] + tilts[:, None] * ends).min(axis=0)
+        sizes = np.abs(tops).max(axis=0) + tilts[1] * np.abs(ends).max(axis=0) + np.abs(y[:-1])
+        gaps = (tops - y[:-1] - slopes * (ends - x[:-1])).max(axis=0) + TYPED * sizes
+        return slopes, np.append(gaps, lines[-1, 1] - y[-1]).clip(0)
 
     def refine(self) -> float:
         """Solve at the slope of the most doubtful segment until all are sure; return the gap."""
         goal = self.goal
         while True:
-            gaps, tried = self.gaps(), {slope for slope, _ in self.lines}
-            slopes = [_slope(*ends) for ends in pairwise(self.corners)]
-            values = np.array([corner.totals[0] for corner in self.corners])
+            slopes, gaps = self.gaps()
+            values = np.array([self.corners[0].totals[0], self.corners[-1].totals[0]])
             enough = goal.target(np.abs(values).max())
             if not goal.tol and len(self.lines) >= MANY_SOLVES:
                 enough = max(enough, COARSE * np.ptp(values))
-            doubts = [gap * (slope not in tried) for gap, slope in zip(gaps, slopes, strict=False)]
+            tried = {slope for slope, _ in self.lines}
+            doubts = gaps[:-1] * [slope not in tried for slope in slopes.tolist()]
             progress.report("finding corners", len(self.corners), note=f"gap {gaps.max():.2g}")
-            if max(doubts, default=0) <= 0.9 * enough or goal.exhausted():
+            if doubts.max(initial=0) <= 0.9 * enough or goal.exhausted():
                 return float(gaps.max() * ROUND_UP)
-            worst = int(np.argmax(doubts))
-            self.corners.append(self._solve(slopes[worst], self.corners[worst : worst + 2]))
-            self._tidy()
+            worst = int(doubts.argmax())
+            self._add(self._solve(float(slopes[worst]), self.corners[worst : worst + 2]))
 
 
 def _noise(a: Candidate, b: Candidate) -> Floats:
