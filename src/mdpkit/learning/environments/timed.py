@@ -54,7 +54,7 @@ class TimedWorld(SampledWorld):
             space=space,
             random=Random(seed, 1),
             passage=Passage(),
-            successors=rows.successors,
+            successors=frozen(rows.successors, np.int64),
             exponential=exponential,
             durations=durations,
             early=frozen(zeros if exponential else mdp.sign * lumps, float),
@@ -67,7 +67,7 @@ class TimedWorld(SampledWorld):
         time = self.durations[k] * (-math.log1p(-self.random.uniform()) if self.exponential else 1)
         passage.duration, passage.elapsed = time, passage.elapsed + time
         passage.early, passage.rate, passage.late = self.early[k], self.rates[k], self.late[k]
-        place = np.int64(self.successors[k])
+        place = int(self.successors[k])
         return (
             place,
             passage.worth(1.0),

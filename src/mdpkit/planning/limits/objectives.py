@@ -42,7 +42,7 @@ class Candidate(NamedTuple):
     by_state: Floats
 
 
-def merged(policies: Sequence[Policy], frequencies: Sequence[Floats]) -> Policy:
+def merged(policies: Sequence[Policy], frequencies: Floats) -> Policy:
     """Return the policy that takes each pair as often as some policies do together."""
     mdp, owners = policies[0].mdp, policies[0].mdp.rows.pair_states()
     weights: Any = sum(x.weights * n[owners] for x, n in zip(policies, frequencies, strict=True))
