@@ -129,6 +129,20 @@ def test_bare_rewards_follow_the_numbers_of_the_states(load, write):
     assert values(mdp) == {"2": 2, "10": 6}
 
 
+def test_a_bare_matrix_of_rewards_needs_numbered_actions_and_one_reading(load, write):
+    text = "s,a,to,p\n0,1,0,1\n0,0,1,1\n1,0,1,1\n1,1,1,1\n"
+    assert values(load(text, rewards=write("r.csv", "7,2\n3,3\n"), discount=0.5)) == {
+        "0": 10,
+        "1": 6,
+    }
+    with pytest.raises(mk.ModelError, match="Head its columns"):
+        load(text, rewards=write("r.csv", "1,2\n0,3\n"))
+
+
+def test_a_row_of_zeros_has_the_final_value(load):
+    assert values(load(",a,end,reward\na,0,1,1\nend,0,0,10\n")) == {"a": 10, "end": 10}
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_positions_stand_in_for_headings(load, write, first):
     roles = {x: k + first for k, x in enumerate(["state", "action", "next_state", "probability"])}

@@ -98,6 +98,9 @@ def _unheaded(table: Table, sheet: Sheet) -> _Entries | None:
     width, rows = max(map(len, sheet.rows)), np.arange(len(sheet.rows))
     if width == 1:
         return _Entries({"state": _in_order(table, sheet)}, sheet.column(0), rows)
+    is_numbered = all(text_of(action).isdecimal() for action in table.actions)
+    is_matrix = len(rows) == len(table.states) and all(map(is_number, sheet.rows[0]))
+    by_action = is_matrix and is_numbered and width == len(table.actions)
     for roles in _UNHEADED.get(width, ()):
         labels = {role: sheet.column(k) for k, role in enumerate(roles)}
         keys = [*zip(*labels.values(), strict=True)]
@@ -106,16 +109,17 @@ def _unheaded(table: Table, sheet: Sheet) -> _Entries | None:
             for role, column in labels.items()
         ]
         if min(shares) > 0.7 and len({*keys}) > 0.7 * len(keys):
-            return _Entries(labels, sheet.column(width - 1), rows)
+            # The first column could also be the rewards of the first action.
+            return None if by_action else _Entries(labels, sheet.column(width - 1), rows)
     if len(rows) == 1 and width == len(table.states):
         column = sheet._replace(rows=[[x] for x in sheet.rows[0]])
         return _Entries({"state": _in_order(table, column)}, [*sheet.rows[0]], rows.repeat(width))
-    if len(rows) == len(table.states) and all(map(is_number, sheet.rows[0])):
+    if by_action:
+        actions = dict(enumerate(sorted(table.actions, key=int)))
+        return _spread(sheet, _in_order(table, sheet), "action", actions)
+    if is_matrix and width == len(rows) != len(table.actions):
         states = _in_order(table, sheet)
-        if width == len(table.actions):
-            return _spread(sheet, states, "action", dict(enumerate(table.actions)))
-        if width == len(states):
-            return _spread(sheet, states, "next state", dict(enumerate(states)))
+        return _spread(sheet, states, "next state", dict(enumerate(states)))
     return None
 
 

@@ -63,4 +63,5 @@ def stacked(name: str, by_action: Mapping[Any, Table]) -> Table:
         place=place,
         unused=tuple(dict.fromkeys(heading for table in tables for heading in table.unused)),
         keys={},
+        state_rewards={k: x for table in tables for k, x in table.state_rewards.items()},
     )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.building.tables.endings import final_value
 from mdpkit.models.building.tables.headings import Columns, Shape, bare_key, role_of
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.sheet import Sheet, is_empty, is_number
@@ -17,7 +18,7 @@ from mdpkit.models.building.tables.table import BLANK, Table, table_of_columns, 
 from mdpkit.models.building.tables.transitions import TOTAL
 from mdpkit.models.building.validation import raise_faults
 from mdpkit.models.labels import name_some
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
 
 #: The headings are within this many rows, and the states within this many columns.
 _TOP, _LEFT = 20, 4
@@ -324,6 +325,19 @@ def _faults(body: Sheet, columns: Any, targets: dict[int, Any], matrix: Floats) 
         yield f"{body.at(row)}: the chance of going to {targets[places[k]]!r} is {why}"
 
 
+def _final_values(keys: Table, used: Ints) -> dict[Any, float]:
+    """Return the rewards of the states whose rows are all zeros."""
+    values: dict[Any, float] = {}
+    for row in np.flatnonzero(~np.isin(keys.codes["state"], keys.codes["state"][np.unique(used)])):
+        state, value = keys.label("state", row), final_value(keys, row)
+        if values.setdefault(state, value) != value:
+            raise ModelError(
+                f"{keys.at(row)}: the state {state!r} leads nowhere, so it is terminal, but its "
+                f"rows differ in their {keys.gain}.\nGive it one row, with its final value."
+            )
+    return {state: value for state, value in values.items() if value}
+
+
 def _unpivoted(keys: Table, nexts: list[Any], matrix: Floats, turned: bool, counts: bool) -> Table:
     rows, columns = np.nonzero(matrix)
     entered = np.flatnonzero(np.bincount(columns)).tolist()
@@ -353,4 +367,5 @@ def _unpivoted(keys: Table, nexts: list[Any], matrix: Floats, turned: bool, coun
         flags={k: x[rows] for k, x in keys.flags.items()},
         cell=lambda role, row: keys.cell(role, rows[row]),
         place=lambda some: keys.place(origins[some]),
+        state_rewards=_final_values(keys, rows),
     )
