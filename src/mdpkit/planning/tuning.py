@@ -30,6 +30,9 @@ COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 8
 #: are shorter than this (`savings`).
 MANY_OUTCOMES, DISTINCT_SHARE, SHARED_LENGTH = 300_000, 0.3, 12
 
+#: The distinct rows are copied, so they are limited for the sake of models that stay on disk.
+MOST_DISTINCT = 10_000_000
+
 # When to stop.
 
 #: A first guess at the expected number of steps, where there is no discount to give it.

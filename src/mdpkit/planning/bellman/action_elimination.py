@@ -12,7 +12,7 @@ from mdpkit.planning.bellman.operator import Change, Sweep
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import backup, widen
-from mdpkit.planning.tuning import DISTINCT_SHARE, MANY_OUTCOMES, SHARED_LENGTH
+from mdpkit.planning.tuning import DISTINCT_SHARE, MANY_OUTCOMES, MOST_DISTINCT, SHARED_LENGTH
 
 
 @kernel
@@ -60,7 +60,8 @@ def operator_for(problem: Problem) -> StoredOperator:
     outcomes, pairs = len(rows.successors), len(rows.rewards)
     may_share = outcomes > max(MANY_OUTCOMES, SHARED_LENGTH * pairs)
     is_whole = rows.n_states == len(problem.final_values)
-    if may_share and is_whole and (equal := find_equal_rows(rows, DISTINCT_SHARE * outcomes)):
+    room = min(DISTINCT_SHARE * outcomes, MOST_DISTINCT)
+    if may_share and is_whole and (equal := find_equal_rows(rows, room)):
         return AfterstateOperator(problem, equal)
     # Skipping pairs pays only where there are several, and rows are longer than their ceilings.
     worthwhile = outcomes > 5 * pairs > 10 * rows.n_states

@@ -82,6 +82,10 @@ def _leaders(rows: Rows, pairs: Ints, kinds: NDArray[np.uint32], most: int) -> I
     return found.leaders[:size] if size >= 0 else None
 
 
+def _outcomes(rows: Rows, pairs: Ints) -> int:
+    return int((rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]).sum())
+
+
 def _estimate_kinds(rows: Rows) -> tuple[float, float]:
     """Estimate the distinct rows, and their outcomes, from the repeats in a sample (Chao 1984)."""
     n = len(rows.rewards)
@@ -90,32 +94,35 @@ def _estimate_kinds(rows: Rows) -> tuple[float, float]:
     assert leaders is not None
     once, twice = np.bincount(np.bincount(kinds), minlength=3)[1:3]
     count = len(leaders) + once**2 / (2 * twice + 1)
-    return count, count * np.mean(rows.first_outcome[leaders + 1] - rows.first_outcome[leaders])
-
-
-def find_equal_rows(rows: Rows, most_outcomes: float) -> EqualRows | None:
-    """Return the kinds of row, unless one of each looks like having more than `most_outcomes`."""
-    count, outcomes = _estimate_kinds(rows)
-    if outcomes > most_outcomes:
-        return None
-    kinds, blocks = np.empty(len(rows.rewards), np.uint32), rows.blocks(get_threads())
-    shares = [kinds[block.first_pair[0] : block.first_pair[-1]] for block in blocks]
-    most, places = int(8 * count), range(len(blocks))
-    parts = parallel_map(lambda i: _leaders(blocks[i], _ALL_PAIRS, shares[i], most), places)
-    if len(whole := [part for part in parts if part is not None]) < len(parts):
-        return None
-    if len(whole) == 1:
-        return EqualRows(kinds, whole[0])
-    candidates = np.concatenate(whole)
-    merged = np.empty(len(candidates), np.uint32)
-    if (leaders := _leaders(rows, candidates, merged, most)) is None:
-        return None
-    own = np.split(merged, np.cumsum([len(part) for part in whole]))
-    parallel_map(lambda i: _renumber(shares[i], own[i]), places[1:])
-    return EqualRows(kinds, leaders)
+    return count, count * _outcomes(rows, leaders) / len(leaders)
 
 
 @kernel
 def _renumber(kinds: NDArray[np.uint32], numbers: NDArray[np.uint32]) -> None:
     for place in range(len(kinds)):
         kinds[place] = numbers[kinds[place]]
+
+
+def _sort_into_kinds(rows: Rows, most: int) -> EqualRows | None:
+    """Match each block of states on a thread of its own, and then the blocks' leaders."""
+    kinds, blocks = np.empty(len(rows.rewards), np.uint32), rows.blocks(get_threads())
+    shares = [kinds[block.first_pair[0] : block.first_pair[-1]] for block in blocks]
+    places = range(len(blocks))
+    found = parallel_map(lambda i: _leaders(blocks[i], _ALL_PAIRS, shares[i], most), places)
+    if len(parts := [part for part in found if part is not None]) < len(found):
+        return None
+    if len(parts) == 1:
+        return EqualRows(kinds, parts[0])
+    merged = np.empty(sum(map(len, parts)), np.uint32)
+    if (leaders := _leaders(rows, np.concatenate(parts), merged, most)) is None:
+        return None
+    own = np.split(merged, np.cumsum([len(part) for part in parts]))
+    parallel_map(lambda i: _renumber(shares[i], own[i]), places[1:])
+    return EqualRows(kinds, leaders)
+
+
+def find_equal_rows(rows: Rows, most_outcomes: float) -> EqualRows | None:
+    """Return the kinds of row, unless one of each has well over `most_outcomes` in all."""
+    count, outcomes = _estimate_kinds(rows)
+    found = _sort_into_kinds(rows, int(8 * count)) if outcomes <= most_outcomes else None
+    return found if found and _outcomes(rows, found.leaders) <= 2 * most_outcomes else None
