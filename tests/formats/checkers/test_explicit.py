@@ -191,3 +191,9 @@ def test_a_chain_in_storms_own_explicit_form(tmp_path):
 def test_other_or_damaged_umb_files_are_refused(tmp_path, changes, words):
     with pytest.raises(mk.ModelError, match=words):
         mk.load(write_umb(tmp_path / "m.umb", **changes), target="town")
+
+
+def test_rates_are_not_taken_for_probabilities(tmp_path):
+    (path := tmp_path / "m.tra").write_text("# Transitions (CTMC)\n2 2\n0 1 1\n1 0 1\n")
+    with pytest.raises(mk.ModelError, match="has the type CTMC"):
+        mk.load(path, query="S=? [true]")

@@ -44,6 +44,10 @@ def test_jani_holds_its_queries(tmp_path):
         mdp = mk.load(path, constants={"p": 0.5}, query=name)
         assert mk.solve(mdp).start_value == pytest.approx(answer)
         assert mdp.states[0]._fields == ("x",)
+    data = json.loads(path.read_text(encoding="utf-8"))
+    data["properties"][0]["expression"]["values"]["exp"]["step-bounds"] = {"upper": 2}
+    path.write_text(json.dumps(data))
+    assert mk.solve(mk.load(path, constants={"p": 0.5}, query="safest")).start_value == 5 / 8
     with pytest.raises(mk.ModelError, match="properties 'safest', 'quickest'"):
         mk.load(path, constants={"p": 0.5})
 

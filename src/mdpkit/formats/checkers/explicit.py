@@ -27,6 +27,7 @@ from mdpkit.models.rows import Flags, Floats, Ints, make_rows, offsets
 from mdpkit.runtime.files import PathLike
 
 _TOP = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
+_TYPE = re.compile(r"# Transitions \((\w+)\)")
 _REWARD_NAME = re.compile(r'#\s*Reward structure:?\s*"([^"]*)"')
 
 
@@ -48,6 +49,8 @@ def _split_top(path: PathLike) -> tuple[list[str], str, int]:
     """Return the words of the first line after any comments, the rest, and its line number."""
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     top = match[0] if (match := _TOP.match(text)) else ""
+    if (kind := _TYPE.search(top)) and kind[1] not in ("MDP", "DTMC"):
+        raise ModelError(f"{path} has the type {kind[1]}. Only an MDP or a DTMC can be read.")
     first, _, rest = text[len(top) :].partition("\n")
     return first.split(), rest, top.count("\n") + 2
 

@@ -188,7 +188,8 @@ def read(path: PathLike, **options: Any) -> MDP:
         model, asked = storm.instantiate_constants(model, definitions, asked)
         if asked:
             # Storm has put the model's formulas and constants in.
-            options["query"] = re.sub(r"(?<=\d)(?=discount)", " ", str(asked[0].get_raw_formula()))
+            text = re.sub(r"(?<=\d)(?=discount)", " ", str(asked[0].get_raw_formula()))
+            options["query"] = re.sub(r"\b([UFC])steps(?=[<>\[])", r"\1", text)
             refuse_by_name(options["query"])
         asking = {name: options.pop(name, None) for name in ASKING}
         if found := _explored(storm, model, dict(asking), folder, file):
