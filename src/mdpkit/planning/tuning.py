@@ -27,8 +27,8 @@ COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 8
 
 #: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
 #: at most this share of them. Looking costs about a backup (`components`), and much more if rows
-#: are shorter than this (`savings`).
-MANY_OUTCOMES, DISTINCT_SHARE, SHARED_LENGTH = 300_000, 0.3, 12
+#: are shorter than this (`savings`, and `fishery` in published.py).
+MANY_OUTCOMES, DISTINCT_SHARE, SHARED_LENGTH = 300_000, 0.3, 16
 
 #: The distinct rows are copied, so they are limited for the sake of models that stay on disk.
 MOST_DISTINCT = 10_000_000

@@ -14,6 +14,7 @@ from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import expect, widen
+from mdpkit.runtime.rounding import allowance
 
 
 @kernel
@@ -25,9 +26,8 @@ def _back_up(
     choices: Ints,
     kinds: NDArray[np.uint32],
     worth: Floats,
-    may_switch: bool,
 ) -> tuple[float, float, float]:
-    """v'(s) = Q(s, π(s)), after making π greedy if it `may_switch`."""
+    """v'(s) = max_a Q(s, a), and π(s) = the best pair; a state keeps its pair on a tie."""
     change = (np.inf, -np.inf, 0.0)
     for i in range(len(rows.first_pair) - 1):
         state = np.uint64(rows.first_state + i)
@@ -36,14 +36,26 @@ def _back_up(
         if start < stop:
             choice = np.uint64(choices[state]) if choices[state] >= 0 else start
             best = rows.rewards[choice] + discount * worth[kinds[choice]]
-            if may_switch:
-                for pair in range(start, stop):
-                    q = rows.rewards[pair] + discount * worth[kinds[pair]]
-                    if q > best:
-                        best, choice = q, pair
-                choices[state] = choice
+            for pair in range(start, stop):
+                q = rows.rewards[pair] + discount * worth[kinds[pair]]
+                if q > best:
+                    best, choice = q, pair
+            choices[state] = choice
         new_values[state] = best
         change = widen(change, old, best)
+    return change
+
+
+@kernel
+def _follow(
+    rows: Rows, discount: float, values: Floats, new_values: Floats, choices: Ints, ahead: Floats
+) -> tuple[float, float, float]:
+    """v'(s) = r(s, π(s)) + γ·ahead(s)."""
+    change = (np.inf, -np.inf, 0.0)
+    for state in range(rows.first_state, rows.first_state + len(rows.first_pair) - 1):
+        old, pair = values[state], choices[state]
+        new_values[state] = rows.rewards[pair] + discount * ahead[state] if pair >= 0 else old
+        change = widen(change, old, new_values[state])
     return change
 
 
@@ -52,42 +64,41 @@ class AfterstateOperator(StoredOperator):
 
     def __init__(self, problem: Problem, equal: EqualRows) -> None:
         super().__init__(problem)
-        self._kinds, self._all = equal.kinds, np.arange(count := len(equal.leaders))
-        rows = with_pairs(problem, equal.leaders).rows
-        rows = rows._replace(first_pair=frozen(np.arange(count + 1), np.int64))
-        #: Each kind as a state with one action. Its successors are the model's states.
-        self._afterstates = StoredOperator(problem._replace(rows=rows))
-        # The last entry stays 0, for the states without actions.
-        self._worth = np.zeros(count + 1)
+        self._kinds, self._all = equal.kinds, np.arange(len(equal.leaders))
+        self._rows = with_pairs(problem, equal.leaders).rows
+        self._look_ahead = self._expectations(self._all)
 
     def backup_work(self) -> int:
-        return len(self._kinds) + self._afterstates.backup_work()
+        return len(self._kinds) + len(self._rows.successors)
 
     def _allowance(self) -> float:
-        return self._afterstates._allowance()
+        return allowance(int(np.diff(self._rows.first_outcome).max()))
 
-    def _used_by(self, choices: Ints) -> tuple[Ints, Ints]:
-        """Return each state's kind of row; and all kinds, with −1 for those that do not occur."""
-        kinds = np.where(choices < 0, np.int64(len(self._all)), self._kinds[choices])
-        used = np.full(len(self._worth), -1)
-        used[kinds] = kinds
-        return kinds, used
+    def _expectations(self, kinds: Ints) -> Ahead:
+        """Return the map from v to W(kind) = Σ_t p(t | kind) v(t), for some kinds in order."""
+        rows = self._rows._replace(first_pair=frozen(np.arange(len(kinds) + 1), np.int64))
+        each_as_a_state = StoredOperator(self.problem._replace(rows=rows))
 
-    def _look_ahead(self, kinds: Ints, values: Floats) -> Floats:
-        """W(kind) = Σ_t p(t | kind) v(t)."""
-        self._afterstates.run(expect, values, self._worth, kinds)
-        return self._worth
+        def product(values: Floats) -> Floats:
+            # One more entry stays 0, for the states without actions.
+            each_as_a_state.run(expect, values, worth := np.zeros(len(kinds) + 1), kinds)
+            return worth
 
-    def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
-        if kind not in (Sweep.BACKUP, Sweep.FOLLOW):
-            return super().sweep(kind, values, new_values, choices)
-        may_switch = kind is Sweep.BACKUP
-        worth = self._look_ahead(self._all if may_switch else self._used_by(choices)[1], values)
-        arguments = values, new_values, choices, self._kinds, worth, may_switch
-        if may_switch:
-            return self.run(_back_up, *arguments)
-        return Change(*_back_up(self.problem.rows, self.discount, *arguments))
+        return product
 
     def ahead(self, choices: Ints) -> Ahead:
-        kinds, used = self._used_by(choices)
-        return lambda x: self._look_ahead(used, x).take(kinds)
+        kinds = np.where(choices < 0, np.int64(len(self._all)), self._kinds[choices])
+        is_used = np.zeros(len(self._all) + 1, bool)
+        is_used[kinds] = True
+        used, places = np.flatnonzero(is_used[:-1]), np.empty(len(is_used), np.int64)
+        places[used], places[-1] = self._all[: len(used)], len(used)
+        product, places = self._expectations(used), places[kinds]
+        return lambda x: product(x).take(places)
+
+    def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
+        if kind is Sweep.BACKUP:
+            worth = self._look_ahead(values)
+            return self.run(_back_up, values, new_values, choices, self._kinds, worth)
+        if kind is Sweep.FOLLOW:
+            return self.run(_follow, values, new_values, choices, self.ahead(choices)(values))
+        return super().sweep(kind, values, new_values, choices)

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import inlined, kernel
-from mdpkit.models.rows import LONG_ROW, Ints, Rows, read_ahead
+from mdpkit.compiling.prefetch import prefetch
+from mdpkit.models.rows import LONG_ROW, Ints, Rows
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: A row is compared with at most this many others. At worst two equal rows are then kept apart.
 _PROBES = 8
+
+#: How many outcomes ahead to fetch.
+_AHEAD = 512
 
 _ALL_PAIRS = np.empty(0, np.int64)
 
@@ -21,6 +25,15 @@ class EqualRows(NamedTuple):
 
     kinds: NDArray[np.uint32]
     leaders: Ints
+
+
+@inlined
+def _fetch(rows: Rows, start: int, count: int) -> None:
+    """A fingerprint jumps about a row, which would hide from the processor what comes next."""
+    for k in range(start, start + min(count, _AHEAD), 8):
+        prefetch(rows.probabilities, k)
+    prefetch(rows.successors, start)
+    prefetch(rows.successors, start + 16)
 
 
 @inlined
@@ -58,9 +71,9 @@ def _match(rows: Rows, pairs: Ints, found: EqualRows, table: NDArray[np.int32]) 
     size, mask = 0, len(table) - 1
     for place in range(len(kinds)):
         pair = pairs[place] if len(pairs) else rows.first_pair[0] + place
-        read_ahead(rows, pair)
         start = rows.first_outcome[np.uint64(pair)]
         count = rows.first_outcome[np.uint64(pair + 1)] - start
+        _fetch(rows, start + _AHEAD, count)
         slot = _fingerprint(rows, start, count)
         for probe in range(_PROBES):
             spot = np.uint64((slot + probe * (slot >> 15 | 1)) & mask)
