@@ -29,12 +29,17 @@ def _answer(mdp: Any, objective: dict[str, Any], doubts: Any, draws: int | None)
 
 @click.command("estimate")
 @click.argument("log")
-@shared_options("discount", "minimize", "start", "terminal", "encoding", "decimal")
+@shared_options("discount", "minimize", "start", "terminal", "encoding", "decimal", "ignore")
 @click.option(
     "--column",
     multiple=True,
     metavar="ROLE=HEADING",
-    help="The column of the state, action, reward, cost, next_state, ended or truncated.",
+    help="The column of the state, action, reward, cost, next_state, id, time, ended or truncated.",
+)
+@click.option(
+    "--gaps",
+    type=click.Choice(["step", "skip", "stay"]),
+    help="A gap in a log's times is one step, missing data, or time in which the state held.",
 )
 @click.option("--sheet", metavar="NAME", help="Workbooks: the sheet to read.")
 @click.option(
@@ -90,8 +95,8 @@ def command(
     """Estimate a model from a log, solve it, and say how far the answer can be trusted.
 
     LOG is a table with a row for each observed step, and the columns state, action, reward (or
-    cost) and next_state. --robust gives a policy whose true value is at least the one shown, with
-    95% confidence.
+    cost) and next_state; or id, time and state. --robust gives a policy whose true value is at
+    least the one shown, with 95% confidence.
     """
     if draws and report:
         raise click.UsageError("--report does not go with --draws.")
@@ -112,6 +117,8 @@ def command(
         final_values(options.pop("terminal", ())),
     )
     mdp = mk.estimate(log, columns=columns, terminal=terminal, **options)
+    if not (output or mdp.rows.rewards.any() or mdp.final_values.any()):
+        note("The log has no rewards. Write its chain with -o chain.csv, and `evaluate` that.")
     if only_saves:
         data = {"states": len(mdp.states), "steps": int(mdp.outcome_counts.sum())}
         show_json(data) if as_json else show(mdp.evidence())

@@ -275,8 +275,8 @@ class Source:
             lists = ",".join(text for name in given for text in options.pop(name))
             texts = re.sub(r"\s*=\s*", "=", lists).replace(",", " ").split()
             options["constants"] = assignments(tuple(texts), f"--{min(given)}")
-        if start is not None and is_table:
-            options["start"] = start
+        if start is not None and kind in ("table", "languages"):
+            options["start"] = start if is_table else None
         for name in options.keys() & {"measure", "measure_rate"}:
             self._refuse(set() if is_table else {name})
             options[f"{name}s"] = options.pop(name)
@@ -288,7 +288,8 @@ class Source:
             terminal = final_values(options.pop("terminal"))
             if kind not in ("table", "maps"):
                 # Labels need not be text here, so the model is read once to learn them.
-                states = self.as_mdp(mk.load(self.name, **options)).states
+                whole = {"start": None} if kind == "languages" else {}
+                states = self.as_mdp(mk.load(self.name, **options | whole)).states
                 terminal = {typed_label(states, text): x for text, x in terminal.items()}
             elif kind == "maps":
                 terminal = {literal(text): x for text, x in terminal.items()}

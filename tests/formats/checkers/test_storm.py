@@ -102,9 +102,10 @@ def test_the_search_finds_what_storms_does(tmp_path, monkeypatch, kind, query):
     (path := tmp_path / "m.prism").write_text(NETWORK.format(kind=kind))
     with monkeypatch.context() as patch:
         patch.delattr(storm, "_built")
-        ours = mk.solve(mk.load(path, query=query))
+        ours = mk.solve(mk.load(path, query=query, start=None))
     monkeypatch.setattr(storm, "_explored", lambda *_: None)
-    theirs = mk.solve(mk.load(path, query=query))
+    theirs = mk.solve(mk.load(path, query=query, start=None))
+    assert mk.solve(mk.load(path, query=query)).start_value == pytest.approx(ours.start_value)
     assert len(ours.mdp.states) == len(theirs.mdp.states) > 50
 
     def by_name(result):
@@ -112,6 +113,16 @@ def test_the_search_finds_what_storms_does(tmp_path, monkeypatch, kind, query):
         return {key: result.value(x) for key, x in zip(states, result.mdp.states, strict=True)}
 
     assert by_name(ours) == pytest.approx(by_name(theirs))
+
+
+@pytest.mark.parametrize("kind", ["mdp", "dtmc"])
+def test_the_search_stops_at_the_goal(tmp_path, kind):
+    (path := tmp_path / "m.prism").write_text(
+        f"{kind} module m x : [0..1000000000]; [] true -> 0.5:(x'=x+1) + 0.5:true; endmodule"
+    )
+    for goal in 0, 3:
+        mdp = mk.load(path, query=f"Tmax=? [F x={goal}]")
+        assert len(mdp.states) == goal + 1 and mk.solve(mdp).start_value == pytest.approx(2 * goal)
 
 
 def test_without_stormpy_the_extra_is_named(prism, monkeypatch):

@@ -64,10 +64,10 @@ def state_labels(variables: Mapping[str, Any], count: int) -> Labels:
     return FieldLabels(variables) if variables else Labels(range(count))
 
 
-def _with_deadlocks_staying(draft: Draft) -> Draft:
-    """Let a state without choices stay put, as model checkers do."""
+def _with_deadlocks_staying(draft: Draft, ends: Flags) -> Draft:
+    """Let a state without choices stay put, as model checkers do, unless it is an end."""
     rows, actions = draft.rows, draft.action_labels
-    if not (stuck := np.diff(rows.first_pair) == 0).any():
+    if not (stuck := (np.diff(rows.first_pair) == 0) & ~ends).any():
         return draft
     places = rows.first_pair[:-1][stuck]
     name = 0 if all(isinstance(x, int) for x in actions) else "0"
@@ -131,7 +131,10 @@ def answering(system: System, question: Question, options: Mapping[str, Any]) ->
             f"(--target, --reward), or query= (--query). {listing('label', sorted(system.labels))} "
             f"{listing('reward model', system.reward_names)}"
         )
-    settings, draft = _settings(system, question, options), _with_deadlocks_staying(system.draft)
+    settings = _settings(system, question, options)
+    goal = system.where(False if question.goal is None else question.goal)
+    ends = goal | ~system.where(question.safe) | (question.steps == 0)
+    draft = _with_deadlocks_staying(system.draft, ends)
     counts = np.diff(draft.rows.first_pair)
     paid: Any = system.state_rewards
     if question.paid is not None:
@@ -139,10 +142,8 @@ def answering(system: System, question: Question, options: Mapping[str, Any]) ->
     if paid is not None:
         rewards = frozen(draft.rows.rewards + paid.repeat(counts), float)
         draft = replace(draft, rows=draft.rows._replace(rewards=rewards))
-    goal = system.where(False if question.goal is None else question.goal)
-    ends = goal | ~system.where(question.safe) | (question.steps == 0)
     worth = np.where(goal, float(is_chance), 0.0)
-    if ends.any():
+    if counts[ends].any():
         draft = draft.keeping_pairs(np.repeat(~ends, counts))
     if is_listed := "terminal" in settings:
         found = np.flatnonzero(ends)

@@ -69,7 +69,9 @@ def _guards(commands: list[Command], layout: Mapping[str, Ints]) -> tuple[Ints, 
     return np.packbits(allowed, axis=1, bitorder="little").view("<i8"), rests
 
 
-def _program(network: Network, layout: Ints, reward: str) -> tuple[s.Program, s.Scratch]:
+def _program(
+    network: Network, layout: Ints, reward: str, stop: Tree
+) -> tuple[s.Program, s.Scratch]:
     places = {name: k for k, name in enumerate(network.variables)}
     add = (assembler := Assembler(places)).add
     commands = [command for group in network.groups for command in group]
@@ -91,6 +93,7 @@ def _program(network: Network, layout: Ints, reward: str) -> tuple[s.Program, s.
         offsets([*map(len, changes)]),
         np.array([group for _, groups in network.moves for group in groups], np.int64),
         offsets([len(groups) for _, groups in network.moves]),
+        table([add(stop)], 3),
     )
     lengths = layout[-1, s.WORD] + 1, len(commands), len(sizes), len(sizes)
     work = s.Scratch(np.array(assembler.registers), *(np.zeros(n, np.int64) for n in lengths))
@@ -137,9 +140,11 @@ def _columns(network: Network, layout: Ints, states: Ints) -> dict[str, Any]:
     return columns
 
 
-def _search(network: Network, reward: str, file: str) -> tuple[Rows, Any, dict[str, Any]]:
+def _search(
+    network: Network, reward: str, stop: Tree, file: str
+) -> tuple[Rows, Any, dict[str, Any]]:
     layout, first = _layout(network, file)
-    program, work = _program(network, layout, reward)
+    program, work = _program(network, layout, reward, stop)
     counts, starts = np.array([0, 1, 0, 0, 0, 1000]), np.zeros(1, np.int64)
     codes, numbers = np.zeros(0, np.int32), np.zeros(0)
     found = s.Found(counts, first, codes, starts, starts.copy(), codes, numbers, codes, numbers)
@@ -177,12 +182,30 @@ def _as_chain(rows: Rows) -> Rows:
     )
 
 
-def explore(network: Network, rewards: Mapping[str, str], reward: str | None, file: str) -> System:
-    """Return the reachable states, given the variable of each reward model and the one to pay."""
+def _stop(network: Network, ends: Tree) -> Tree:
+    """Return a condition in terms of the variables, or False if it needs more than those."""
+
+    def spelled(tree: Tree) -> Tree:
+        if not isinstance(tree, tuple):
+            return tree
+        if tree[0] == "label":
+            return network.labels.get(tree[1], "") if isinstance(tree[1], str) else ""
+        return tree[0], *map(spelled, tree[1:])
+
+    return stop if names_in(stop := spelled(ends)) <= network.variables.keys() else False
+
+
+def explore(
+    network: Network, rewards: Mapping[str, str], reward: str | None, ends: Tree, file: str
+) -> System:
+    """Return the states that can be reached before the condition `ends` holds.
+
+    `rewards` gives the variable of each reward model, and `reward` is the one to pay.
+    """
     if not all(names_in(x) <= network.variables.keys() for x in network.labels.values()):
         raise BeyondError
     paying = "" if reward is None else rewards[reward]
-    rows, moves, variables = _search(network, paying, file)
+    rows, moves, variables = _search(network, paying, _stop(network, ends), file)
     words = [name for name, _ in network.moves]
     if network.is_chain:
         words, moves = [""], np.zeros(len((rows := _as_chain(rows)).rewards), np.int32)

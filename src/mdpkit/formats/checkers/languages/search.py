@@ -48,6 +48,8 @@ class Program(NamedTuple):
     #: The groups that take part in each move.
     parties: Ints
     first_party: Ints
+    #: One row: the condition on the states that end the process, whose commands play no part.
+    stop: Ints
 
 
 class Found(NamedTuple):
@@ -213,7 +215,8 @@ def search(program: Program, work: Scratch, found: Found, most: int) -> int:
         _enable(program, work, found.states[state])
         counts[PAIRS] = found.first_pair[state]
         counts[OUTCOMES] = found.first_outcome[counts[PAIRS]]
-        for move in range(len(program.first_party) - 1):
+        is_end = _value(program, work, program.stop, 0, 0)
+        for move in range(0 if is_end else len(program.first_party) - 1):
             start, ways = program.first_party[move], 1
             parties = program.first_party[move + 1] - start
             for k in range(parties):

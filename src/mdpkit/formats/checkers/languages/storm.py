@@ -107,8 +107,7 @@ def _definitions(model: Any, constants: Any, file: str) -> str:
 
 def _built(storm: Any, model: Any, asked: list[Any], folder: Path, file: str) -> Archive:
     """Have Storm explore the states. Its matrices can be read quickly only from a UMB file."""
-    # For a single property, Storm would stop exploring at its goal.
-    wanted = storm.BuilderOptions(asked * 2, storm.io.SymbolicModelDescription(model))
+    wanted = storm.BuilderOptions(asked, storm.io.SymbolicModelDescription(model))
     wanted.set_build_all_reward_models(not asked)
     wanted.set_build_all_labels()
     wanted.set_build_state_valuations()
@@ -142,6 +141,11 @@ def _network(storm: Any, model: Any, folder: Path) -> tuple[Network, dict[str, s
     return network._replace(labels=labels), rewards
 
 
+def _names_states(options: Mapping[str, Any]) -> bool:
+    """Whether the caller may name a state, which could lie beyond the goal."""
+    return "start" in options or "terminal" in options
+
+
 def _explored(storm: Any, model: Any, options: Any, folder: Path, file: str) -> Any:
     """Return the question and the states, or None if only Storm can find them."""
     with suppress(BeyondError, RecursionError):
@@ -151,7 +155,9 @@ def _explored(storm: Any, model: Any, options: Any, folder: Path, file: str) -> 
         if named and named[1] not in rewards and not hasattr(model, "modules"):
             raise BeyondError
         question = question_of(file, options, list(rewards))
-        return question, explore(network, rewards, question.reward, file)
+        is_cut = question.goal is not None and not _names_states(options)
+        ends = ("|", question.goal, ("!", question.safe)) if is_cut else False
+        return question, explore(network, rewards, question.reward, ends, file)
     return None
 
 
@@ -192,10 +198,11 @@ def read(path: PathLike, **options: Any) -> MDP:
             options["query"] = re.sub(r"\b([UFC])steps(?=[<>\[])", r"\1", text)
             refuse_by_name(options["query"])
         asking = {name: options.pop(name, None) for name in ASKING}
-        if found := _explored(storm, model, dict(asking), folder, file):
+        if found := _explored(storm, model, asking | options, folder, file):
             question, system = found
         else:
-            archive = _built(storm, model, asked, folder, file)
+            # Given a single property, Storm stops exploring at its goal.
+            archive = _built(storm, model, asked * (1 + _names_states(options)), folder, file)
             question = question_of(file, asking, list(archive.rewards))
             system = _named_by_own_variables(archive.system(question.reward, True), model)
         if asked:

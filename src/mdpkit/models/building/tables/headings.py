@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from mdpkit.errors import ModelError
@@ -70,7 +70,12 @@ class HeadingsError(ModelError):
 
 
 def _key(heading: Any) -> str:
-    text = unicodedata.normalize("NFKC", str(heading)).casefold().strip()
+    return _text_key(str(heading))
+
+
+@lru_cache(maxsize=10_000)
+def _text_key(heading: str) -> str:
+    text = unicodedata.normalize("NFKC", heading).casefold().strip()
     return re.sub(r"[\W_]", "", text) + "'" * (text.endswith(("'", "’", "′")) and text[0] != "'")
 
 
