@@ -59,6 +59,7 @@ SECTIONS = [
     ("Learning", "learning", "mdpkit"),
     ("Experiments", "experiments", "mdpkit"),
     ("Partial observability", "pomdp", "mdpkit"),
+    ("Loading and saving", "saving", "mdpkit"),
     ("Files and Gymnasium", "formats", "mdpkit"),
     ("Plots", "plot", "mdpkit.plot"),
     ("Problems", "problems", "mdpkit.problems"),
@@ -70,6 +71,8 @@ SECTIONS = [
 
 def write_reference(app):
     """List the functions and classes in ``__all__``, so that the reference cannot miss one."""
+    if missing := set(mdpkit._PARTS) - {package for _, package, _ in SECTIONS}:
+        raise ValueError(f"SECTIONS in docs/conf.py lacks {sorted(missing)}.")
     lines = ["Reference", "=========", ""]
     for title, package, namespace in SECTIONS:
         module = import_module(f"mdpkit.{package}")
