@@ -61,6 +61,7 @@ SECTIONS = [
     ("Partial observability", "pomdp", "mdpkit"),
     ("Loading and saving", "saving", "mdpkit"),
     ("Files and Gymnasium", "formats", "mdpkit"),
+    ("Reports", "reporting", "mdpkit"),
     ("Plots", "plot", "mdpkit.plot"),
     ("Problems", "problems", "mdpkit.problems"),
     ("Backgammon", "backgammon", "mdpkit.backgammon"),

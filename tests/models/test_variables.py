@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
+from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.labels import Labels
 from mdpkit.models.variables import variables_of
 
@@ -76,3 +77,12 @@ def test_computed_floats_print_with_the_digits_that_tell_them_apart():
     lines = [" ".join(line.split()) for line in repr(mk.solve(model)).splitlines()]
     assert lines[2] == "(0.333333333, 1.00000003) 1.333 0.66667"
     assert lines[5].startswith("(0.123456789, 1.00000007)")
+
+
+def test_states_from_several_columns_print_in_several():
+    states = FieldLabels({"stock": np.array([9, 10]), "value": np.array([True, False])})
+    mdp = mk.MDP.from_outcomes(states, ["wait"], ([0, 1], 0, [0, 1], 1, 1), discount=0.5)
+    assert repr(mk.solve(mdp)).splitlines()[1:3] == [
+        "stock   value    value   best actions",
+        "    9    True    2.000   wait",
+    ]

@@ -75,3 +75,14 @@ def test_numbers_in_a_files_labels_make_a_line_and_a_stray_state_is_named():
     rows = [(f"offer_{k}", "take", "hired", 1, k) for k in range(50)]
     mdp = mk.MDP.from_rows([*rows, ("hired", "work", "hired", 1, 0)], discount=0.5)
     assert mk.plot.policy(mk.solve(mdp)).get_xlabel() == "offer (not drawn: hired)"
+
+
+def test_a_simulator_names_its_coordinates():
+    def named(names):
+        functions = (lambda rng: np.zeros(2)), (lambda state, action, rng: (state, 1.0, True))
+        return mk.Simulator(*functions, 1, discount=1, bounds=[(0, 1)] * 2, names=names)
+
+    run = mk.learn(named(["heat", "load"]), mk.Sarsa(features=mk.Tiles()), steps=2)
+    assert mk.plot.values(run, ranges=[0.5, None]).get_xlabel() == "load, at heat = 0.5"
+    with pytest.raises(mk.ModelError, match="names"):
+        named(["heat"])

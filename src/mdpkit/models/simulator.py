@@ -40,6 +40,8 @@ class Simulator:
         All the states, or their number. Without it they are found as they occur.
     bounds : sequence of (low, high), optional
         The range of each coordinate, if the states are vectors of real numbers.
+    names : sequence of str, optional
+        What those coordinates are called, for plots.
     observe : callable, optional
         ``observe(state)`` is what the learner sees in place of the state. `states`, `bounds` and
         `actions` then speak of observations.
@@ -70,6 +72,7 @@ class Simulator:
     discount: float = None  # type: ignore[assignment]
     states: Any = None
     bounds: Any = None
+    names: Any = ()
     observe: Callable[..., Any] | None = None
     data: tuple[Any, ...] | None = None
     numbered: bool = False
@@ -91,10 +94,13 @@ class Simulator:
             discount=checked_discount(self.discount),
             states=None if states is None else counted_or_listed(states, "state"),
             bounds=None if self.bounds is None else checked_ranges(self.bounds, "bounds"),
+            names=Labels(()).with_fields(self.names).fields,
             numbered=flag("numbered", self.numbered),
             minimize=flag("minimize", self.minimize),
             time_limit=None if limit is None else whole("time_limit", limit, 1),
         )
+        if self.names and (self.bounds is None or len(self.names) != len(self.bounds)):
+            raise ModelError(f"names must have an entry for each of bounds, not {self.names!r}.")
         if self.numbered and callable(self.actions):
             raise ModelError("With numbered=True, actions must be a sequence.")
 

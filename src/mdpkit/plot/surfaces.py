@@ -33,6 +33,7 @@ class Slice(NamedTuple):
 
     point: Floats
     ranges: dict[int, cells.Limits]
+    names: tuple[str, ...] = ()
 
     @staticmethod
     def of(run: Any, ranges: Any = None) -> "Slice":
@@ -54,7 +55,8 @@ class Slice(NamedTuple):
         }
         if len(free) not in (1, 2):
             raise ModelError("ranges must let one or two dimensions vary, and fix the others.")
-        return Slice(np.array([0.0 if k in free else x for k, x in enumerate(ranges)]), free)
+        point = np.array([0.0 if k in free else x for k, x in enumerate(ranges)])
+        return Slice(point, free, run.names)
 
     @property
     def size(self) -> style.Size:
@@ -75,8 +77,11 @@ class Slice(NamedTuple):
 
     def label(self, ax: Axes) -> dict[str, Any]:
         """Name the axes, and return the keywords that lay an image over them."""
-        names = [f"observation[{k}]" for k in self.ranges]
-        if fixed := [f"[{k}] = {x:z.3g}" for k, x in enumerate(self.point) if k not in self.ranges]:
+        own = self.names or [f"[{k}]" for k in range(len(self.point))]
+        names = ["observation" * (not self.names) + own[k] for k in self.ranges]
+        if fixed := [
+            f"{own[k]} = {x:z.3g}" for k, x in enumerate(self.point) if k not in self.ranges
+        ]:
             names[0] += f", at {style.short(', '.join(fixed), 48)}"
         style.describe(ax, None, *names)
         extent = [end for ends in self.ranges.values() for end in ends]

@@ -85,7 +85,11 @@ def trajectory(
         ax = style.axes(ax)
         known = getattr(run if model is None else model, "mdp", model)
         fields = getattr(getattr(known, "states", None), "fields", ())
-        _off_grid(ax, *_visits(path), fields or getattr(path[0][0], "_fields", ()))
+        _off_grid(
+            ax,
+            *_visits(path),
+            fields or getattr(run, "names", ()) or getattr(path[0][0], "_fields", ()),
+        )
     style.describe(ax, title)
     return ax
 

@@ -17,4 +17,5 @@ def mountain_car(discount: float = 1.0) -> Simulator:
     from mdpkit.problems.mountain_car_dynamics import LEFT, RIGHT, TOP_SPEED, reset, step
 
     bounds = [(LEFT, RIGHT), (-TOP_SPEED, TOP_SPEED)]
-    return Simulator(reset, step, (-1, 0, 1), discount=discount, bounds=bounds)
+    names = "position", "velocity"
+    return Simulator(reset, step, (-1, 0, 1), discount=discount, bounds=bounds, names=names)

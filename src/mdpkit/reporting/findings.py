@@ -22,6 +22,8 @@ from mdpkit.results.text import Bounded
 #: Rules that fit the first screen, the most that are listed at all, and how many simplified ones.
 FEW_RULES, _MOST_RULES, _SIMPLE_RULES = 10, 60, 6
 MOST_MEASURES = 12
+#: Beyond this many states times steps, only a few exact rules are sought: more takes minutes.
+_SEARCHED = 200_000
 #: Simplified rules are shown only if they lose at most this share of the value.
 _BEARABLE = 0.05
 #: The most transitions of a model that is not stored whose actions are ranked; and of a larger
@@ -80,17 +82,23 @@ class Findings:
         is_plain = not (self.parts or hasattr(self.result, "horizon") or self.mdp.layout)
         return is_plain and len(self.mdp.action_labels) > 1 and is_legible(self.mdp, 5, 24)
 
+    @property
+    def _is_searchable(self) -> bool:
+        return len(self.mdp.states) * getattr(self.result, "horizon", 1) <= _SEARCHED
+
     @cached_property
     def exact_rules(self) -> Rules | None:
         """The policy as rules, unless those are many."""
         with suppress(ModelError):
-            return short_rules(self.result, _MOST_RULES)
+            most = _MOST_RULES if self._is_searchable else FEW_RULES
+            return short_rules(self.result, most, use_ties=self._is_searchable)
         return None
 
     @cached_property
     def simple_rules(self) -> Rules | None:
         """A few rules that lose little, if any are found."""
-        if not is_affordable(self.mdp, 2e7 / getattr(self.result, "horizon", 1)):
+        steps = getattr(self.result, "horizon", 1)
+        if not (self._is_searchable and is_affordable(self.mdp, 2e7 / steps)):
             return None
         with suppress(ModelError):
             rules, start = self.result.rules(_SIMPLE_RULES), self.result.start_value

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.models import display
+from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.labels import Labels
 from mdpkit.models.product_labels import ProductLabels
 from mdpkit.models.rows import Floats
@@ -37,6 +38,12 @@ def label_text(labels: Labels, label: Any) -> str:
     return label if isinstance(label, str) else text(label)
 
 
+def _flush_right(heading: str, column: Sequence[Any]) -> list[str]:
+    texts = [*map(str, column)]
+    width = max(map(len, [heading, *texts]))
+    return [text.rjust(width) for text in texts]
+
+
 def _texts(column: Any) -> list[str]:
     if isinstance(column, Bounded):
         return number_texts(column.values.tolist(), column.errors.tolist())
@@ -60,10 +67,14 @@ class Listing:
 
     def _worded_table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
         columns, more = self._table(limit)
-        if isinstance(states := getattr(getattr(self, "mdp", None), "states", 0), ProductLabels):
-            columns |= {
-                k: [label_text(states, x) for x in columns[k]] for k in {"state"} & {*columns}
-            }
+        states = getattr(self, "mdp", None) and self.mdp.states
+        if "state" in columns and isinstance(states, ProductLabels):
+            columns["state"] = [label_text(states, label) for label in columns["state"]]
+        elif "state" in columns and isinstance(states, FieldLabels):
+            # Each row would repeat every field's name.
+            fields = zip(states.fields, zip(*columns.pop("state"), strict=True), strict=False)
+            own = {f"{x} " if x in columns else x: _flush_right(x, parts) for x, parts in fields}
+            columns = own | columns
         return columns, more
 
     def to_text(self, limit: int | None = SHOWN) -> str:

@@ -16,6 +16,7 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.actors import chances_of
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.models.simulator import Simulator
 from mdpkit.results.data import keys
 from mdpkit.results.plain import plain_data
 
@@ -83,6 +84,12 @@ class Estimates:
         if not hasattr(encoder, "per_width"):
             return reader.task.bounds
         return np.stack([encoder.low, encoder.low + 1 / encoder.per_width], 1)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """For real observations, what the simulator calls each coordinate; else nothing."""
+        source = self._reader.task.source
+        return source.names if isinstance(source, Simulator) else ()
 
     @property
     def is_terminal(self) -> Flags:
