@@ -62,27 +62,25 @@ MODELS = {
 }
 
 
-def faults(browser, path: Path) -> list[str]:
-    """Open a page at each width, search it and print it; return what went wrong."""
-    found = []
-    for width in WIDTHS:
-        context = browser.new_context(viewport={"width": width, "height": 800}, offline=True)
-        page = context.new_page()
-        page.on("request", lambda x: found.extend([x.url] * (x.url != path.as_uri())))
-        page.on("console", lambda message: found.append(message.text))
-        page.on("pageerror", lambda error: found.append(str(error)))
-        page.goto(path.as_uri())
-        page.fill("#search", last := page.evaluate("rows.at(-1)[0]"))
-        checks = {
-            "scrolls sideways": page.evaluate("document.documentElement.scrollWidth") > width,
-            "broken picture": page.evaluate("[...document.images].some(x => !x.naturalWidth)"),
-            "a label ran": page.evaluate("'hijacked' in window"),
-            "search fails": last not in page.locator("#states td").all_text_contents(),
-            "does not print": not page.pdf(format="A4").startswith(b"%PDF"),
-        }
-        found += [f"{name} at {width}" for name, is_wrong in checks.items() if is_wrong]
-        context.close()
-    return found
+def faults(browser, path: Path, width: int) -> list[str]:
+    """Open a page, search it and print it; return what went wrong."""
+    context = browser.new_context(viewport={"width": width, "height": 800}, offline=True)
+    page, found = context.new_page(), []
+    page.on("request", lambda x: found.extend([x.url] * (x.url != path.as_uri())))
+    page.on("console", lambda message: found.append(message.text))
+    page.on("pageerror", lambda error: found.append(str(error)))
+    page.goto(path.as_uri())
+    is_wide = page.evaluate("document.documentElement.scrollWidth") > width
+    page.fill("#search", last := page.evaluate("rows.at(-1)[0]"))
+    checks = {
+        "scrolls sideways": is_wide,
+        "broken picture": page.evaluate("[...document.images].some(x => !x.naturalWidth)"),
+        "a label ran": page.evaluate("'hijacked' in window"),
+        "search fails": last not in page.locator("#states td").all_text_contents(),
+        "does not print": not page.pdf(format="A4").startswith(b"%PDF"),
+    }
+    context.close()
+    return found + [f"{name} at {width}" for name, is_wrong in checks.items() if is_wrong]
 
 
 def main() -> None:
@@ -97,7 +95,7 @@ def main() -> None:
             solution, start = mk.solve(build()), time.process_time()
             mk.report(solution, path, title=name)
             seconds, size = time.process_time() - start, f"{path.stat().st_size / 1e6:.1f} MB"
-            wrong = "; ".join(faults(browser, path)) or "none"
+            wrong = "; ".join(x for width in WIDTHS for x in faults(browser, path, width)) or "none"
             rows.append([name, f"{len(solution.values):,}", size, duration(seconds), wrong])
     header = "Model", "States", "Page", "CPU time to write", "Faults in Chromium"
     method = (

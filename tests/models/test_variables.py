@@ -1,6 +1,7 @@
 """The names of states' parts reach frames, and survive files."""
 
 from collections import namedtuple
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,7 +82,8 @@ def test_computed_floats_print_with_the_digits_that_tell_them_apart():
 
 def test_states_from_several_columns_print_in_several():
     states = FieldLabels({"stock": np.array([9, 10]), "value": np.array([True, False])})
-    mdp = mk.MDP.from_outcomes(states, ["wait"], ([0, 1], 0, [0, 1], 1, 1), discount=0.5)
+    mdp = mk.MDP.from_rows([(k, "wait", k, 1, 1) for k in (0, 1)], discount=0.5)
+    mdp = replace(mdp, states=states)
     assert repr(mk.solve(mdp)).splitlines()[1:3] == [
         "stock   value    value   best actions",
         "    9    True    2.000   wait",

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from scipy.stats import uniform
 
 import mdpkit as mk
 from mdpkit.cli import main
@@ -130,6 +131,19 @@ def test_a_factored_model_that_is_too_large_to_rank_or_list_says_so(written, mon
 )
 def test_other_objectives_are_named(written, make, words):
     assert words in written(make()).words
+
+
+def test_a_sensitivity_brings_its_base_and_where_the_action_changes(written):
+    def bet(chance):
+        rows = [("s", "bet", "won", chance, 10), ("s", "bet", "lost", 1 - chance, 0)]
+        return mk.MDP.from_rows([*rows, ("s", "sell", "won", 1, 4)], discount=1, start="s")
+
+    words = written(mk.sensitivity(bet, {"chance": (0.1, 0.7, 0.9)}, points=3)).words
+    assert "It is for chance = 0.7. Expected total reward 7 " in words and "varies 4 to 9" in words
+    assert re.search(r"at 0\.(4|39\d+|40\d+): sell to bet", words)
+    drawn = mk.sensitivity(bet, {"chance": uniform(0.5, 0.4)}, draws=40)
+    words = written(drawn).words
+    assert "Worth of knowing more 0 " in words and "bet 100.0%" in words
 
 
 def hostile_solution():

@@ -98,8 +98,6 @@ def command(
     cost) and next_state; or id, time and state. --robust gives a policy whose true value is at
     least the one shown, with 95% confidence.
     """
-    if draws and report:
-        raise click.UsageError("--report does not go with --draws.")
     if horizon and average:
         raise click.UsageError("--horizon does not go with --average.")
     options = {name: x for name, x in options.items() if x is not None and x != ()}

@@ -60,10 +60,10 @@ report_option = click.option(
 )
 
 
-def save_report(result: Any, path: str | None, name: str, **more: Any) -> None:
+def save_report(result: Any, path: str | None, name: str) -> None:
     """Write a report under the name of the model, if the user named a file."""
     if path is not None:
         from mdpkit.reporting import report
 
-        report(result, path, title=os.path.basename(os.path.normpath(name)), **more)
+        report(result, path, title=os.path.basename(os.path.normpath(name)))
         note(f"Wrote {path}.")

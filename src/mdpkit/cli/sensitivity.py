@@ -11,7 +11,7 @@ import click
 import mdpkit as mk
 from mdpkit.cli.answers import check_table, save_result
 from mdpkit.cli.output import json_option, savable, show, show_json
-from mdpkit.cli.pictures import plot_option, save_plot
+from mdpkit.cli.pictures import plot_option, report_option, save_plot, save_report
 from mdpkit.cli.scripts import is_script, maker_in
 from mdpkit.cli.source import Source, assignments, literal, model_options
 from mdpkit.errors import ModelError
@@ -83,12 +83,14 @@ def _builder(source: Source, fixed: dict[str, str], average: bool) -> Callable[.
     "-o", "--output", metavar="FILE", callback=savable, help="Write the result to a table."
 )
 @plot_option
+@report_option
 def command(
     source: Source,
     as_json: bool,
     all_states: bool,
     output: str | None,
     plot: str | None,
+    report: str | None,
     **settings: Any,
 ) -> None:
     """Find how the best value and actions depend on settings that are not known exactly.
@@ -116,3 +118,4 @@ def command(
     else:
         show(result.to_text(None if all_states else SHOWN))
     save_plot(result, plot)
+    save_report(result, report, source.name)

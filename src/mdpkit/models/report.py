@@ -55,11 +55,11 @@ class Report:
     measures: list[str]
     duration_range: tuple[float, float] | None
 
-    def facts(self) -> dict[str, str]:
+    def facts(self, with_counts: bool = True) -> dict[str, str]:
         """Return the summary as words, by heading."""
 
         def listed(states: list[Any]) -> str:
-            return f"{len(states):,}: {name_some(states, 12)}" if states else "none"
+            return f"{len(states):,}: " * with_counts + name_some(states, 12) if states else "none"
 
         span = "{:.10g} to {:.10g}".format(*self.reward_range) if self.reward_range else "none"
         unreachable = "Unreachable from the start" if self.start_states else "Never entered"

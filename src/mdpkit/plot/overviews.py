@@ -139,7 +139,8 @@ def _study_rows(study: Any) -> Rows:
     return [[Panel(partial(first, key=False), (5.0, 4.0)), Panel(second, (7.2, 4.0))]]
 
 
-def _sensitivity_rows(found: Any) -> Rows:
+def sensitivity_rows(found: Any) -> Rows:
+    """Return the panels for a sensitivity analysis."""
     if isinstance(found, ProbabilisticSensitivity):
         size = 5.6, max(3.4, sensitivities.height_for(len(found.policy)))
         drawings = sensitivities.chances, sensitivities.value_draws
@@ -154,7 +155,7 @@ def _sensitivity_rows(found: Any) -> Rows:
 
 def _rows_of(thing: Any) -> Rows:
     if isinstance(thing, OneWaySensitivity | ProbabilisticSensitivity):
-        return _sensitivity_rows(thing)
+        return sensitivity_rows(thing)
     if isinstance(thing, Fit):
         return _rows_of(thing.solution)
     if isinstance(thing, Frontier):

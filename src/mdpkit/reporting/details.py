@@ -163,7 +163,7 @@ def reading(found: Findings) -> Html:
     """What was read, for checking against what was meant."""
     mdp = found.mdp
     if isinstance(mdp, MDP):
-        facts = check(mdp).facts()
+        facts = check(mdp).facts(with_counts=False)
     else:
         facts = {"States": f"{len(mdp.states):,}", "Actions": f"{len(mdp.action_labels):,}"}
         for labels in mdp.states, mdp.action_labels:

@@ -48,6 +48,8 @@ class Findings:
 
     asked: Any
     result: Any
+    #: The analysis that has `asked` as its base, if the report is of one.
+    sensitivity: Any = None
 
     @property
     def mdp(self) -> Any:

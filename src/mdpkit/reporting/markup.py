@@ -63,6 +63,11 @@ def table(columns: dict[str, Sequence[str]], numeric: Iterable[str] = (), **more
     )
 
 
+def card(name: str, number: str, remark: str) -> Html:
+    """Return a large figure between its name and a remark."""
+    return tag("div.card", tag("div.name", name), tag("div.figure", number), tag("p.note", remark))
+
+
 def bars(title: str, entries: Sequence[tuple[str, float, str]]) -> Html:
     """Return a bar chart of (name, length, words) under a heading."""
     longest = max((length for _, length, _ in entries), default=0) or 1

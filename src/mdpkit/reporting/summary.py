@@ -9,10 +9,11 @@ from mdpkit.planning import AverageEvaluation, LimitedSolution, Solution
 from mdpkit.planning.limits.solution import limit_text
 from mdpkit.plot import overviews
 from mdpkit.plot.graphs.drawing import drawing_of
+from mdpkit.reporting.doubts import doubt_cards
 from mdpkit.reporting.findings import FEW_RULES, MOST_MEASURES, Findings
-from mdpkit.reporting.markup import Html, joined, picture, table, tag
+from mdpkit.reporting.markup import Html, card, joined, picture, table, tag
 from mdpkit.reporting.wording import amount, counted, percent, state_texts
-from mdpkit.results.digits import bound_text
+from mdpkit.results.digits import bound_text, value_text
 from mdpkit.results.measured import expectation
 from mdpkit.results.rules.listing import PolicyRule, Rules
 
@@ -45,14 +46,14 @@ def _lead(found: Findings) -> str:
         text = f"This policy has the {best} {_objective(found)} that any policy can have."
     else:
         text = f"Here is the {_objective(found)} of a given policy, which need not be the best."
+    if settings := getattr(found.sensitivity, "settings", None):
+        text += f" It is for {', '.join(f'{x} = {value_text(y, 5)}' for x, y in settings.items())}."
+    elif getattr(found.sensitivity, "inputs", None):
+        text += " It is for the median of each input."
     if mdp.discount < 1 and not isinstance(found.sample, AverageEvaluation):
         unit = "unit of time" if mdp.timing else "step"
         text += f" A {found.noun} one {unit} later counts {100 * mdp.discount:.10g}% as much."
     return text
-
-
-def _card(name: str, number: str, remark: str) -> Html:
-    return tag("div.card", tag("div.name", name), tag("div.figure", number), tag("p.note", remark))
 
 
 def _span(values: Any, errors: Any) -> str:
@@ -64,31 +65,31 @@ def _cards(found: Findings) -> list[Html]:
     asked, result, mdp = found.asked, found.result, found.mdp
     acting = ~mdp.is_terminal | mdp.is_terminal.all()
 
-    def card(name: str, values: Any, errors: Any, remark: str = "") -> Html:
+    def counting(name: str, values: Any, errors: Any, remark: str = "") -> Html:
         if mdp.start is None:
             text = _span(values[acting], errors[acting])
             where = "depending on the starting state" if " to " in text else "from any state"
         else:
             mean = expectation(mdp.start, values, errors)
             text, where = amount(mean, mean.error_bound), "from the start"
-        return _card(name, text, where + remark)
+        return card(name, text, where + remark)
 
-    cards = [card(_objective(found).capitalize(), result.values, result.errors)]
+    cards = [counting(_objective(found).capitalize(), result.values, result.errors)]
     limits = getattr(asked, "limits", {})
     result._shown_measures()
     measures = vars(result).get("_measures", {})
     for name in sorted(measures, key=lambda name: name not in limits)[:MOST_MEASURES]:
         remark = f"; {limit_text('the limit is', limits[name])}" if name in limits else ""
-        cards.append(card(name, *measures[name], remark))
+        cards.append(counting(name, *measures[name], remark))
         if price := getattr(asked, "prices", {}).get(name):
             change = f"{'raises' if price > 0 else 'lowers'} the {found.noun} by about this much"
             remark = f"raising the limit by 1 {change}"
-            cards.append(_card(f"Price of {name}", amount(abs(price), 0, 4), remark))
+            cards.append(card(f"Price of {name}", amount(abs(price), 0, 4), remark))
         elif name in limits:
             cards.append(
-                _card(f"Price of {name}", "0", "a slightly different limit changes nothing")
+                card(f"Price of {name}", "0", "a slightly different limit changes nothing")
             )
-    return cards
+    return cards + doubt_cards(found)
 
 
 def _rule(rule: PolicyRule, is_only: bool) -> Html:
@@ -177,7 +178,7 @@ def _cautions(found: Findings) -> Html | None:
 def summary(found: Findings) -> Html:
     """Return the first screen."""
     accuracy = (
-        "The values are proved right for this model, to within their last digit. How well the "
+        "The first figure is proved right for this model, to within its last digit. How well the "
         "model describes the world is not checked."
     )
     top = (

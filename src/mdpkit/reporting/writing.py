@@ -25,8 +25,10 @@ def _findings(result: Any) -> Any:
     from mdpkit.planning.horizon.questions import HorizonAnswer
     from mdpkit.reporting.findings import Findings
 
-    own = result.evaluation if isinstance(result, planning.LimitedSolution) else result
-    found = Findings(result, own)
+    doubts = planning.OneWaySensitivity | planning.ProbabilisticSensitivity
+    asked = result.base if isinstance(result, doubts) else result
+    own = asked.evaluation if isinstance(asked, planning.LimitedSolution) else asked
+    found = Findings(asked, own, None if asked is result else result)
     is_known = isinstance(found.sample, planning.Evaluation | planning.HorizonEvaluation)
     if not is_known or isinstance(found.sample, planning.Steps | planning.Loss | HorizonAnswer):
         raise ModelError(
@@ -39,7 +41,7 @@ def _findings(result: Any) -> Any:
 
 def _page(found: Any, title: str) -> str:
     from mdpkit import __version__
-    from mdpkit.reporting import details
+    from mdpkit.reporting import details, doubts
     from mdpkit.reporting.markup import Html, tag
     from mdpkit.reporting.state_table import state_table
     from mdpkit.reporting.summary import summary
@@ -61,6 +63,7 @@ def _page(found: Any, title: str) -> str:
     )
     sections = (
         summary,
+        doubts.sensitivity,
         details.margins,
         details.time_spent,
         details.values,
@@ -83,7 +86,8 @@ def report(result: Any, path: PathLike, *, title: str | None = None) -> None:
 
     Parameters
     ----------
-    result : solution, plan or evaluation
+    result : solution, plan, evaluation or sensitivity
+        Of what `sensitivity` returns, the report has the base solution and the analysis.
     path : str or path
         Ends in .html.
     title : str, optional

@@ -92,9 +92,15 @@ class Listing:
     def __repr__(self) -> str:
         return self.to_text()
 
+    def _cells(self, limit: int) -> tuple[dict[str, list[str]], list[str], list[str]]:
+        """Return the columns as text, the headings of those with numbers, and the lines below."""
+        columns, more = self._worded_table(limit)
+        numeric = [name for name, x in columns.items() if isinstance(x, np.ndarray | Bounded)]
+        return {name: _texts(column) for name, column in columns.items()}, numeric, more
+
     def _repr_html_(self) -> str:
-        columns, more = self._worded_table(SHOWN)
-        cells = ([name, *_texts(column)] for name, column in columns.items())
+        columns, _, more = self._cells(SHOWN)
+        cells = ([name, *column] for name, column in columns.items())
         return display.html_table(self.headline(), zip(*cells, strict=True), more + self.notes())
 
 
