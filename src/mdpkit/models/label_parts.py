@@ -71,8 +71,8 @@ def _coded(column: Sequence[Any]) -> tuple[NDArray[Any], Ints]:
 
 def _columns(items: Sequence[Any]) -> dict[Any, tuple[Any, Sequence[Any]]]:
     """Return for each part the positions of the labels that have it, and their values."""
-    kind, columns = type(items[0]), {}
-    rest = range(len(items))
+    kind, columns = type(items[0]), dict[Any, Any]()
+    rest: Sequence[int] = range(len(items))
     if issubclass(kind, tuple):
         # Nearly all labels have the shape of the first, and are split without a Python call each.
         is_alike = np.array([type(x) is kind and len(x) == len(items[0]) for x in items])
@@ -129,12 +129,12 @@ class LabelParts:
             dict(zip(keys, labels.fields, strict=True)) if len(keys) == len(labels.fields) else {}
         )
         self.is_named = bool(given) or any(isinstance(key, str) for key in keys)
-        for key, (positions, column) in columns.items():
+        for key, (positions, listed) in columns.items():
             usual = f"{labels.kind}[{key}]" if isinstance(key, int) else key or labels.kind
             if (name := given.get(key, usual)) in self.variables:
                 name = f"{name} itself"
             codes = np.full(len(items), -1)
-            values, codes[positions] = _coded(column)
+            values, codes[positions] = _coded(listed)
             self._add(name, values, codes)
         if not self._tell_all_apart():
             self.variables, self._codes, self.is_named = {}, {}, False

@@ -96,7 +96,8 @@ class View(NamedTuple):
                 "weights must be a distribution over these states, from long_run_distribution."
             )
         shares = None if weights is None else weights.probabilities
-        if (y or by) and len(every[x or free[0]]) * len(every[y or by]) > max(len(states), 10**7):
+        cells_needed = np.prod([len(every[k]) for k in (x or free[0], y or by) if k])
+        if cells_needed > max(len(states), 10**7):
             raise ModelError("These two variables have too many pairs of values to draw.")
         variables = {name: every[name] for name in [*names, *named, *fixed]}
         return View(states, variables, x or free[0], y or by, y is not None, fixed, shares)
@@ -132,11 +133,11 @@ class View(NamedTuple):
     def summed(self, numbers: Floats) -> Floats:
         """Return a table with a row for each x and a column for each value of the second."""
         if not isinstance(self.states, ProductLabels):
-            kept, shown = self._kept(), [name for name in (self.x, self.second) if name]
-            shape = [len(self.variables[name]) for name in shown]
-            places = [variables_of(self.states).places(name, kept) for name in shown]
+            kept, drawn = self._kept(), [name for name in (self.x, self.second) if name]
+            shape = [len(self.variables[name]) for name in drawn]
+            places = [variables_of(self.states).places(name, kept) for name in drawn]
             sums = np.bincount(np.ravel_multi_index(places, shape), numbers[kept], np.prod(shape))
-            return sums.reshape(shape[0], -1)
+            return sums.astype(float).reshape(shape[0], -1)
         names = [name for name in self.states.variables if name not in self.fixed]
         at = tuple(self.fixed.get(name, slice(None)) for name in self.states.variables)
         shown = [names.index(name) for name in (self.x, self.second) if name]

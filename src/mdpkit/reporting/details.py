@@ -94,7 +94,7 @@ def _by_variable(states: Any, shares: Bounded) -> list[Html]:
         is_numeric = len(values) > 0 and all(map(is_number, values[[0, -1]].tolist()))
         if len(values) < 2 or (len(known.variables) == 1 and not (is_numeric and len(values) > 20)):
             continue
-        sums = Bounded(*(np.bincount(places + 1, x[met], len(values) + 1)[1:] for x in shares))
+        sums = Bounded._make(np.bincount(places + 1, x[met], len(values) + 1)[1:] for x in shares)
         if not sums.values.any():
             continue
         if not is_numeric:

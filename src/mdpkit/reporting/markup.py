@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -48,7 +48,7 @@ def tag(name: str, /, *content: Any, **attributes: Any) -> Html:
     return Html(f"<{name}{opening}>{closing}")
 
 
-def table(columns: dict[str, Sequence[str]], numeric: Iterable[str] = (), **more: Any) -> Html:
+def table(columns: Mapping[str, Sequence[str]], numeric: Iterable[str] = (), **more: Any) -> Html:
     """Return a table with the given headings and columns, which scrolls if it is too wide."""
     kinds = [".number" * (name in set(numeric)) for name in columns]
     if max(map(len, next(iter(columns.values()))), default=0) > 20:

@@ -80,7 +80,7 @@ def _cards(found: Findings) -> list[Html]:
     measures = vars(result).get("_measures", {})
     for name in sorted(measures, key=lambda name: name not in limits)[:MOST_MEASURES]:
         remark = f"; {limit_text('the limit is', limits[name])}" if name in limits else ""
-        cards.append(counting(name, *measures[name], remark))
+        cards.append(counting(name, measures[name].values, measures[name].errors, remark))
         if price := getattr(asked, "prices", {}).get(name):
             change = f"{'raises' if price > 0 else 'lowers'} the {found.noun} by about this much"
             remark = f"raising the limit by 1 {change}"
@@ -170,8 +170,8 @@ def _cautions(found: Findings) -> Html | None:
     """The result's own notes, but for those that the report has put in other words."""
     mdp = found.mdp
     told = ("At the start:", "Gain at the start:", "Price of ", "Terminal states:", "One policy is")
-    told += tuple(f"{name} from the start:" for name in mdp.measures)
-    notes = [note for note in found.asked.notes() if not note.startswith(told)]
+    measures = tuple(f"{name} from the start:" for name in mdp.measures)
+    notes = [note for note in found.asked.notes() if not note.startswith(told + measures)]
     return tag("div.cautions", [tag("p", note) for note in notes]) if notes else None
 
 

@@ -67,7 +67,7 @@ class Listing:
 
     def _worded_table(self, limit: int | None) -> tuple[dict[str, Any], list[str]]:
         columns, more = self._table(limit)
-        states = getattr(self, "mdp", None) and self.mdp.states
+        states = getattr(getattr(self, "mdp", None), "states", None)
         if "state" in columns and isinstance(states, ProductLabels):
             columns["state"] = [label_text(states, label) for label in columns["state"]]
         elif "state" in columns and isinstance(states, FieldLabels):

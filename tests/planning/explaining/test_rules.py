@@ -205,3 +205,13 @@ def test_a_factored_model_has_a_switching_curve_in_its_own_variables():
         wanted = "sell" if price > 36.5 - age * age / 4 else "keep"
         assert follow(repr(rules), {"price": price, "age": age}) == wanted
         assert rules.action(price=price, age=age) == wanted
+
+
+def test_many_states_are_sampled_first_and_a_rare_exception_is_still_found(monkeypatch):
+    monkeypatch.setattr("mdpkit.results.rules.covering._SAMPLE", 20)
+    rows = [(k, a, "end", 1, a == "ab"[k > 200 or k == 7]) for k in range(300) for a in "ab"]
+    rules = mk.solve(mk.MDP.from_rows(rows, discount=1)).rules()
+    assert [k for k in range(300) if follow(repr(rules), {"state": k}) == "b"] == [
+        7,
+        *range(201, 300),
+    ]

@@ -86,7 +86,7 @@ def _untangled(parts: Parts, content: Content) -> tuple[Parts, placing.Boxes]:
     entries = Counter(head for _, head in links)
     to_hubs = {x for x in links if entries[x[1]] >= max(_HUB, 3 * len(links) / count)}
     if layout and np.isin(parts.states, layout.cells).all():
-        sites = layout.positions[parts.states][:, ::-1] * (1.0, -1.0)
+        sites = layout.positions[parts.states][:, ::-1].astype(float) * np.array([1, -1])
     else:
         sites = placing.state_sites(count, np.array(sorted(links - to_hubs), int).reshape(-1, 2))
     far = {(a, b) for a, b in links if np.hypot(*(sites[a] - sites[b])) > 1.1}
@@ -188,7 +188,7 @@ def _node(ax: Axes, node: Node, centre: Floats, half: Floats, radius: float) -> 
     corner, size = (centre - half) / _UNIT, 2 * half / _UNIT
     shape = f"round,pad=0,rounding_size={radius / _UNIT}"
     look = {"zorder": 4, "label": f"{node.kind} {node.name}", **_LOOKS[node.kind]}
-    ax.add_patch(FancyBboxPatch(tuple(corner), *size, shape, **look))
+    ax.add_patch(FancyBboxPatch(tuple(corner), size[0], size[1], shape, **look))
     ink, shift = "white" if node.kind == "chosen" else style.INK, (0, 5.5 * bool(node.detail))
     _write(ax, centre + shift, node.name, _NAME if node.anchor < 0 else _SMALL, color=ink)
     if node.detail:

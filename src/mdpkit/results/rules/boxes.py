@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit.models.rows import Flags, Floats, Ints, offsets
 from mdpkit.results.rules.conditions import Box, Curve, meets, runs
@@ -13,7 +15,7 @@ from mdpkit.results.rules.features import Feature
 MOST_SPANS, MOST_WORDS, _MOST_STEPS = 3, 8, 60
 
 
-def _tests(feature: Feature, sums: Floats) -> Floats:
+def _tests(feature: Feature, sums: NDArray[Any]) -> Floats:
     """Given a sum for each code, return those of the tests: = each code, ≤ each, ≥ each, ≠ each."""
     rising, words = np.cumsum(sums[: feature.ordered]), sums[feature.ordered : -1]
     falling = np.cumsum(sums[: feature.ordered][::-1])[::-1]
@@ -63,7 +65,7 @@ def grown(features: Sequence[Feature], cases: Ints, wanted: Floats, bad: Flags) 
     return [box, *single]
 
 
-def _widest(feature: Feature, good: Floats, wrong: Ints) -> Flags:
+def _widest(feature: Feature, good: NDArray[Any], wrong: Ints) -> Flags:
     """Allow the spans and words with the most good and no wrong cases."""
     allowed, ordered = np.zeros(feature.size, bool), feature.ordered
     spans, totals = runs(wrong[:ordered] == 0), np.append(0, np.cumsum(good[:ordered]))

@@ -17,6 +17,8 @@ from mdpkit.results.rules.verdicts import Menu, Verdict
 _TRIED, _ENDINGS = 5, 3
 #: A list of up to this many rules is sought in several ways.
 _SHORT = 30
+#: Of many more cases than this, a sample is tried first: if it takes too many rules, all would.
+_SAMPLE = 10_000
 
 
 class Line(NamedTuple):
@@ -50,6 +52,16 @@ class Cases:
         flags = np.zeros(self.count, bool)
         flags[cases] = True
         return flags
+
+    def taking(self, cases: Ints) -> "Cases":
+        """Return the task for only some cases, which are in order."""
+        kept = self.flags(cases)[self.menu.cases]
+        menu, places = self.menu.taking(kept), np.cumsum(kept) - 1
+        verdicts = [x._replace(entries=places[x.entries[kept[x.entries]]]) for x in self.verdicts]
+        features = [x.taking(cases) for x in self.features]
+        return Cases(
+            len(cases), features, menu._replace(cases=cases.searchsorted(menu.cases)), verdicts
+        )
 
     def ranked(self, cases: Ints) -> tuple[Ints, Ints]:
         """Return the verdicts that suit any of some cases, commonest first, and their counts."""
@@ -108,7 +120,7 @@ def _next_line(task: Cases, left: Ints, needy: Flags, with_curves: bool) -> tupl
 
 def _covered(task: Cases, most: int, ending: int | None, with_curves: bool) -> list[Line] | None:
     """Return at most `most` rules. Cases that `ending` suits can wait for the last rule."""
-    left, lines = np.arange(task.count), []
+    left, lines = np.arange(task.count), list[Line]()
     needy = ~task.flags(left[:0] if ending is None else task.suited[ending])
     while True:
         order, counts = task.ranked(left)
@@ -142,6 +154,10 @@ def _pruned(task: Cases, lines: list[Line]) -> list[Line]:
 
 def exact_lines(task: Cases, most: int) -> list[Line] | None:
     """Return few rules that give each case one of its best actions; None if they pass `most`."""
+    if task.count > 5 * _SAMPLE:
+        sample = np.sort(np.random.default_rng(0).choice(task.count, _SAMPLE, replace=False))
+        if exact_lines(task.taking(sample), most + 2) is None:
+            return None
     endings = task.ranked(np.arange(task.count))[0][:_ENDINGS].tolist()
     may_curve = sum(not x.is_derived and x.ordered > 2 for x in task.features) > 1
     ways = [(x, curved) for curved in (False, True)[: 1 + may_curve] for x in (None, *endings)]

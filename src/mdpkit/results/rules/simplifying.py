@@ -45,7 +45,7 @@ def _climbed(box: Box, features: Sequence[Feature], cases: Ints, gains: Floats) 
             others = {j: allowed for j, allowed in box.items() if j != k}
             within = meets(others, features, cases) if k in box else inside
             sums = np.bincount(feature.codes[cases[within]], gains[within], feature.size)
-            gain, allowed = _best_test(feature, sums)
+            gain, allowed = _best_test(feature, sums.astype(float))
             gain -= toll * (k not in box) * (1 + feature.is_derived)
             if allowed.any() and gain > best[0]:
                 best = gain, others | {k: allowed}
