@@ -154,7 +154,7 @@ def values(found: Findings) -> Html:
             f"is the {found.noun} that starting there adds, once, to that average."
         )
     panels = overviews.value_panels(result)[:2]
-    pictures = [picture(panel, "The value of each state") for panel in panels]
+    pictures = [picture(panel, "The value of each state", found.moment) for panel in panels]
     words = tag("p", f"{text} No {next(iter(found.numbers))} is off by more than {bound}.")
     return _section("What each state is worth", words, tag("div.charts", pictures))
 

@@ -73,6 +73,11 @@ class Findings:
         return "cost" if self.mdp.minimize else "reward"
 
     @property
+    def moment(self) -> str:
+        """The caption of a picture of the states: for a horizon, it shows one step."""
+        return "At the first step." * hasattr(self.sample, "horizon")
+
+    @property
     def is_optimised(self) -> bool:
         """Whether the policy was chosen as the best, and not given."""
         is_logit = hasattr(self.asked, "temperature")

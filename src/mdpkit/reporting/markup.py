@@ -83,7 +83,7 @@ def bars(title: str, entries: Sequence[tuple[str, float, str]]) -> Html:
     return tag("div", tag("h3", title), tag("table.bars", rows))
 
 
-def picture(panel: Any, words: str) -> Html:
+def picture(panel: Any, words: str, caption: str = "") -> Html:
     """Return a panel of an overview as an image inside the page."""
     from PIL import Image
 
@@ -102,4 +102,5 @@ def picture(panel: Any, words: str) -> Html:
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
     shown = {"width": round(size[0] * _SHOWN), "height": round(size[1] * _SHOWN)}
     drawn = tag("img", src=source, alt=plain(words), **shown)
-    return tag("figure.wide" if width > 7 else "figure", tag("div.scroll", drawn))
+    below = tag("figcaption.note", caption) if caption else None
+    return tag("figure.wide" if width > 7 else "figure", tag("div.scroll", drawn), below)

@@ -153,14 +153,15 @@ def _instructions(found: Findings) -> Html:
 
 
 def _policy(found: Findings) -> Html:
+    caption = found.moment
     if found.is_tiny:
         drawing = drawing_of(found.result)
         panels = [overviews.Panel(drawing.draw, drawing.size)]
     elif schedule := overviews.schedule_panel(found.result):
-        panels = [schedule]
+        panels, caption = [schedule], ""
     else:
         panels = overviews.action_panels(found.result)[:2]
-    pictures = [picture(panel, "The policy's action in each state") for panel in panels]
+    pictures = [picture(panel, "The policy's action in each state", caption) for panel in panels]
     if len(pictures) > 1:
         return joined(_instructions(found), tag("div.charts", pictures))
     return tag("div.charts", tag("div", _instructions(found)), pictures)
