@@ -288,7 +288,7 @@ class Source:
             terminal = final_values(options.pop("terminal"))
             if kind not in ("table", "maps"):
                 # Labels need not be text here, so the model is read once to learn them.
-                whole = {"start": None} if kind == "languages" else {}
+                whole: Any = {"start": None} if kind == "languages" else {}
                 states = self.as_mdp(mk.load(self.name, **options | whole)).states
                 terminal = {typed_label(states, text): x for text, x in terminal.items()}
             elif kind == "maps":
