@@ -23,7 +23,11 @@ DIGITS_STATES, DIGITS_TRANSITIONS = 2000, 52_000
 TOPOLOGICAL_OUTCOMES = 12
 
 #: The sweeps allowed for each component, and those of the whole model that any may borrow.
-COMPONENT_SWEEPS, BORROWED_SWEEPS = 25, 8
+COMPONENT_SWEEPS, SHORT_TRIAL = 25, 5
+
+#: Where at most this share of outcomes lead back, as in a protocol that starts again, a sweep does
+#: the work of a whole round, and this many may be borrowed (`zeroconf` in verification.py).
+FEW_RETURNS, LONG_TRIAL = 0.15, 70
 
 #: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
 #: at most this share of them. Looking costs about a backup (`components`), and much more if rows

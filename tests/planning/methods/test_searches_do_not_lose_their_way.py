@@ -1,5 +1,7 @@
 """Random models of a few thousand states on which a search can lose its way."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -113,3 +115,18 @@ def test_a_far_reward_reaches_a_whole_maze_within_a_few_policies():
 
 def test_one_long_row_does_not_pass_for_a_model_of_long_rows():
     assert mk.solve(model(long_row(5000))).route.work["policy sweeps"] < 100
+
+
+def test_a_protocol_that_starts_again_is_swept_round_by_round():
+    """A round has 2,000 steps, numbered at random. Ending it with care succeeds more often."""
+    names = np.random.default_rng(0).permutation(2000).tolist()
+    table = [(here, "on", there, 1, 1) for here, there in pairwise(names)]
+    for action, chance, cost in ("hasty", 0.5, 1), ("careful", 0.6, 101):
+        table += [(names[-1], action, -1, chance, cost)]
+        table += [(names[-1], action, names[0], 1 - chance, cost)]
+    solution = mk.solve(mk.MDP.from_rows(table, discount=1, minimize=True, terminal=[-1]))
+    assert solution.route.methods == ("one strong component at a time",)
+    assert solution.action(names[-1]) == "careful"
+    assert [solution.value(name) for name in names] == pytest.approx(
+        2100 / 0.6 - np.arange(2000), rel=1e-8
+    )
