@@ -42,7 +42,7 @@ LEARNERS = [
     *(mk.DoubleQLearning(), mk.DynaQ(), mk.DynaQPlus(bonus=1e-3, forgets=True)),
     mk.MonteCarlo(step_size=mk.ByVisits(), explore=mk.EpsilonGreedy(0.1)),
     *(mk.PrioritizedSweeping(curiosity=0), mk.CrossEntropy(population=4)),
-    *(mk.Reinforce(step_size=0.0003), mk.ActorCritic()),
+    *(mk.Reinforce(step_size=0.0003), mk.ActorCritic(step_size=0.1)),
     *(mk.TD(trace_decay=0.5), mk.MonteCarloPrediction(), mk.TDC(), mk.LSTD(), mk.TrueOnlineTD()),
     *(mk.TrueOnlineSarsa(step_size=0.1), Fading()),
 ]

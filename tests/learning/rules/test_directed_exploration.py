@@ -99,6 +99,19 @@ def test_the_defaults_keep_most_of_the_lakes_value(learner):
     assert np.median(study.columns["loss"]) < 0.25 * mk.solve(lake).start_value
 
 
+@pytest.mark.parametrize("learner", [mk.ActorCritic(), mk.GradientBandit()], ids=str)
+def test_large_rewards_do_not_settle_a_gradient_on_its_first_luck(learner):
+    rows = [
+        ("s", "safe", "end", 1, 400),
+        ("s", "bold", "end", 0.5, 300),
+        ("s", "bold", "end", 0.5, 900),
+    ]
+    bet = mk.MDP.from_rows(rows, discount=1)
+    assert {mk.learn(bet, learner, steps=2000, seed=seed).action("s") for seed in range(20)} == {
+        "bold"
+    }
+
+
 @pytest.mark.parametrize("learner", [mk.Reinforce(), mk.MonteCarlo()], ids=str)
 def test_the_defaults_get_past_the_cliff(learner):
     options = {"steps": 10**6, "record_every": 10**6, "max_steps": 1000, "metrics": "loss"}

@@ -39,7 +39,9 @@ def test_a_run_of_version_1_resumes_with_the_same_bits_and_is_saved_again(name, 
     assert_same_run(mk.load_run(tmp_path / "run.npz", make(), given).resume(), whole)
 
 
-@pytest.mark.parametrize("name", ["MonteCarlo", "DynaQPlus", "PrioritizedSweeping", "Reinforce"])
+@pytest.mark.parametrize(
+    "name", ["MonteCarlo", "DynaQPlus", "PrioritizedSweeping", "Reinforce", "ActorCritic"]
+)
 def test_a_run_of_version_1_keeps_its_defaults_when_the_same_call_names_its_learner(name):
     old = mk.load_run(VERSION_1 / f"{name}.npz.gz", model(), getattr(mk, name)())
     assert_same_run(old.resume(), mk.learn(model(), CASES[name][1], **OPTIONS))
@@ -47,7 +49,14 @@ def test_a_run_of_version_1_keeps_its_defaults_when_the_same_call_names_its_lear
 
 @pytest.mark.parametrize(
     "learner",
-    [mk.PosteriorSampling(), mk.UCRL2(), mk.Reinforce(), mk.NStepTD(), mk.PrioritizedSweeping()],
+    [
+        mk.PosteriorSampling(),
+        mk.UCRL2(),
+        mk.Reinforce(),
+        mk.NStepTD(),
+        mk.PrioritizedSweeping(),
+        mk.ActorCritic(),
+    ],
     ids=str,
 )
 def test_the_newer_learners_resume_from_a_file_with_the_same_bits(learner, tmp_path):

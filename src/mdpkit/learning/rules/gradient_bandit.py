@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mdpkit.learning.rules.learner import Step
-from mdpkit.learning.rules.policy_gradient import PolicyGradient
+from mdpkit.learning.rules.policy_gradient import Brake, PolicyGradient
 from mdpkit.learning.rules.settings import Running, rate
 from mdpkit.learning.schedules import ByVisits, Schedule
+from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Values
+from mdpkit.runtime.randomness import Random
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +22,8 @@ class GradientBandit(PolicyGradient):
 
     Parameters
     ----------
-    step_size : float or schedule
+    step_size : float or schedule, optional
+        By default 0.1, or 0.5 over the largest size of R − R̄ so far if that is less.
     baseline : bool
         Whether to subtract R̄.
     critic_step_size : float or schedule
@@ -36,16 +39,20 @@ class GradientBandit(PolicyGradient):
     'bold'
     """
 
-    step_size: Schedule = rate(0.1, math.inf)
+    step_size: Schedule | None = rate(None, math.inf)  # type: ignore[assignment]
     critic_step_size: Schedule = rate(ByVisits())
     baseline: bool = True
 
     sums_rewards: ClassVar[bool] = False
+    saved_keys = keys("brake")
+
+    def memory(self, q: Values, random: Random) -> dict[str, Any]:
+        return super().memory(q, random) | Brake.memory_for(self.step_size, q)
 
     def update(self: Running, q: Values, step: Step) -> None:
         visits, mean = q.state_visits(step.state), self.critic.value(step.state)
         baseline = self.baseline * (step.reward if visits == 1 else mean)
-        push = self.fade**step.age * step.step_size * (step.reward - baseline)
+        push = self.fade**step.age * step.step_size * self.brake.applied(step.reward - baseline)
         slopes = self.score(step.state, step.action)
         for action in range(slopes.length):
             q.add(step.state, action, push * slopes.values[action])

@@ -9,7 +9,7 @@ from mdpkit.learning.rules.episode_history import History
 from mdpkit.learning.rules.exploration import Softmax
 from mdpkit.learning.rules.learner import PREFERENCES, Rule, Step
 from mdpkit.learning.rules.settings import Running, rate
-from mdpkit.learning.schedules import Schedule
+from mdpkit.learning.schedules import Rate, Schedule
 from mdpkit.learning.storage import Log, keys
 from mdpkit.learning.values.tables import Values
 from mdpkit.learning.values.traces import Trace
@@ -18,6 +18,9 @@ from mdpkit.runtime.randomness import Random
 #: The length of an episode's vector of steps, where `Reinforce` chooses its own step size; and
 #: the episodes after which it begins to shrink.
 PACE, SETTLING = 0.2, 1000
+#: The step size that a `Brake` begins with, and the largest error that leaves it so. A lower limit
+#: makes fewer runs miss a rare large reward, and slows the tasks of benchmarks/defaults.py.
+FIRST_STEP, PLAIN_ERROR = 0.1, 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +30,8 @@ class PolicyGradient(Rule):
     Parameters
     ----------
     step_size, critic_step_size : float or schedule
-        For the preferences and for V. The first multiplies a return, so scale it down where
-        rewards are large.
+        For the preferences and for V. The first multiplies a return, so one that you give must
+        be smaller where rewards are larger.
     discounts_gradient : bool
         Weight step t of an episode by γᵗ, as the exact gradient of the start's value does. By
         default all steps count alike, so that learning goes on in long episodes.
@@ -154,6 +157,28 @@ class Reinforce(PolicyGradient):
                 q.add(past.state, action, self.fade**age * push * slopes.values[action])
 
 
+class Brake(Struct):
+    """Shrinks all steps alike where errors are large, lest one step settle the policy for good."""
+
+    def __init__(self, adapts: bool) -> None:
+        super().__init__(adapts=adapts, largest=PLAIN_ERROR)
+        self.saved_keys = keys("largest") if adapts else keys()
+
+    @staticmethod
+    def memory_for(step_size: Schedule | None, q: Values) -> dict[str, Any]:
+        """Return a rule's ``brake``, which acts only if the rule was given no step size."""
+        if step_size is not None:
+            return {"brake": Brake(False)}
+        return {"brake": Brake(True), "step_size": Rate("step_size", FIRST_STEP, 1, q.space.clock)}
+
+    def applied(self, error: float) -> float:
+        """Return the error in units in which none so far is above `PLAIN_ERROR`."""
+        if not self.adapts:
+            return error
+        self.largest = max(self.largest, abs(error))
+        return error * (PLAIN_ERROR / self.largest)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActorCritic(PolicyGradient):
     """At each step, δ = R + γ V(S′) − V(S) moves V, and θ ← θ + α δ ∇ ln π(A | S).
@@ -163,7 +188,9 @@ class ActorCritic(PolicyGradient):
     Parameters
     ----------
     trace_decay : float or schedule
-    step_size, critic_step_size, discounts_gradient, initial, potential, features
+    step_size : float or schedule, optional
+        By default 0.1, or 0.5 over the largest size of δ so far if that is less.
+    critic_step_size, discounts_gradient, initial, potential, features
         See `PolicyGradient`.
 
     Examples
@@ -174,12 +201,13 @@ class ActorCritic(PolicyGradient):
     'bold'
     """
 
+    step_size: Schedule | None = rate(None)  # type: ignore[assignment]
     trace_decay: Schedule = rate(0.0)
 
-    saved_keys = keys("trace", "critic_trace")
+    saved_keys = keys("trace", "critic_trace", "brake")
 
     def memory(self, q: Values, random: Random) -> dict[str, Any]:
-        memory = super().memory(q, random)
+        memory = super().memory(q, random) | Brake.memory_for(self.step_size, q)
         return memory | {"trace": Trace(q), "critic_trace": Trace(memory["critic"])}
 
     def update(self: Running, q: Values, step: Step) -> None:
@@ -190,6 +218,6 @@ class ActorCritic(PolicyGradient):
         push, slopes = self.fade**step.age * step.step_size, self.score(step.state, step.action)
         for action in range(slopes.length):
             self.trace.mark(q, step.state, action, push * slopes.values[action])
-        self.trace.spend(q, step, error, decay)
+        self.trace.spend(q, step, self.brake.applied(error), decay)
         share = self.critic_step_size.at(step.visits) * q.step_scale()
         self.critic_trace.learn(critic, step, share, error, decay)

@@ -15,7 +15,7 @@ from mdpkit.learning.rules.exploration import EpsilonGreedy
 from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.rules.monte_carlo import MonteCarlo
 from mdpkit.learning.rules.n_step import NStepSarsa
-from mdpkit.learning.rules.policy_gradient import Reinforce
+from mdpkit.learning.rules.policy_gradient import ActorCritic, Reinforce
 from mdpkit.learning.rules.prioritized_sweeping import PrioritizedSweeping
 from mdpkit.learning.rules.true_online import TrueOnlineSarsa
 from mdpkit.learning.runs.packing import (
@@ -44,6 +44,7 @@ _FORMER_DEFAULTS: list[tuple[type, str, Any]] = [
     (NStepSarsa, "step_size", 0.1),
     (TrueOnlineSarsa, "step_size", 0.1),
     (Reinforce, "step_size", 0.0003),
+    (ActorCritic, "step_size", 0.1),
 ]
 
 
