@@ -4,6 +4,7 @@ Run: python -m benchmarks.coverage [LOGS]
 """
 
 import sys
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def cases() -> dict[str, Case]:
     return {
         "machine": Case(machine(), 200),
         "forest": Case(mk.problems.forest(5, fire=0.25, wait_reward=3.0, discount=0.9), 300),
-        "scattered, noisy rewards": Case(scattered(), 1000, 0.2),
+        "12 random states": Case(scattered(), 1000, 0.2),
     }
 
 
@@ -67,50 +68,55 @@ def log_of(case: Case, rng: np.random.Generator) -> list[tuple[Any, ...]]:
 
 
 def estimated(case: Case, rng: np.random.Generator) -> mk.EstimatedMDP:
+    """Nothing is told of the states or the rewards that the log may have missed."""
     mdp = case.mdp
     settings = {"discount": mdp.discount, "minimize": mdp.minimize, "start": mdp.states[0]}
-    return mk.estimate(log_of(case, rng), states=mdp.states, never_left="unknown", **settings)
+    return mk.estimate(log_of(case, rng), never_left="unknown", **settings)
 
 
-def true_values(mdp: mk.MDP, result: Any) -> np.ndarray:
-    """In a state that the log never saw, an action that does not exist means the first one."""
-    policy = {s: a if a in mdp.actions(s) else mdp.actions(s)[0] for s, a in result.policy.items()}
-    return mk.evaluate(mdp, policy).values
+def true_values(mdp: mk.MDP, result: Any) -> dict[Any, float]:
+    """Where the log tried nothing, the policy takes the first action."""
+    policy = {s: mdp.actions(s)[0] for s in mdp.states}
+    policy |= {s: a for s, a in result.policy.items() if a in mdp.actions(s)}
+    return dict(zip(mdp.states, mk.evaluate(mdp, policy).values, strict=True))
 
 
 def trial(case: Case, rng: np.random.Generator) -> list[float]:
     mdp, model = case.mdp, estimated(case, rng)
-    paid = [r for s in mdp.states for a in mdp.actions(s) for _, _, r in mdp.outcomes(s, a)]
-    reward_range = min(paid) - case.noise, max(paid) + case.noise
-    plain, safe = (
-        mk.solve(model),
-        mk.solve_robust(model, confidence=0.95, reward_range=reward_range),
-    )
-    (low, high), best = plain.interval(), mk.solve(mdp).values[0]
-    earned, guaranteed = true_values(mdp, plain)[0], true_values(mdp, safe)
-    holds = (mdp.sign * (guaranteed - safe.values) >= -1e-9).all()
-    return [low <= best <= high, low <= earned <= high, holds, earned, guaranteed[0], high - low]
+    plain, safe, first = mk.solve(model), mk.solve_robust(model, confidence=0.95), mdp.states[0]
+    earned, guaranteed = true_values(mdp, plain)[first], true_values(mdp, safe)
+    holds = all(mdp.sign * (guaranteed[s] - safe.value(s)) >= -1e-9 for s in model.states)
+    (low, high), (less, more) = plain.interval(), plain.interval(confidence=0.8)
+    best = mk.solve(mdp).value(first)
+    covers = [low <= earned <= high, low <= best <= high, less <= earned <= more]
+    return [*covers, holds, earned, guaranteed[first], high - low]
 
 
 def main(logs: int) -> None:
-    rows = []
-    for name, case in cases().items():
-        rng, sign = np.random.default_rng(0), case.mdp.sign
-        found = np.array([trial(case, rng) for _ in range(logs)], float)
-        worst = sign * np.sort(sign * found[:, 3:5], axis=0)[: logs // 20].mean(axis=0)
-        numbers = [mk.solve(case.mdp).values[0], *worst, *found[:, 3:5].mean(axis=0)]
-        shares = [f"{x:.1%}" for x in found[:, :3].mean(axis=0)]
-        width = f"{np.median(found[:, 5]):.3g}"
-        rows.append(
-            [name, case.steps, *shares[:2], width, shares[2], *map("{:.4g}".format, numbers)]
+    claims, policies = [], []
+    for (name, case), skill in product(cases().items(), (0.0, 0.6)):
+        rng, sign, best = np.random.default_rng(0), case.mdp.sign, mk.solve(case.mdp).values[0]
+        found = np.array([trial(case._replace(skill=skill), rng) for _ in range(logs)], float)
+        worst = sign * np.sort(sign * found[:, 4:6], axis=0)[: logs // 20].mean(axis=0)
+        which = [f"{name}, {case.steps:,} steps", "skilled" if skill else "random"]
+        shares = [f"{x:.1%}" for x in found[:, :4].mean(axis=0)]
+        claims.append([*which, *shares, f"{np.median(found[:, 6]):.3g}"])
+        policies.append(
+            [*which, *map("{:.4g}".format, [best, *worst, *found[:, 4:6].mean(axis=0)])]
         )
-    header = ["Model", "Steps", "Covers best", "Covers policy's", "Median width", "Bound holds"]
-    header += ["Best", "Worst 5%: plain", "robust", "Mean: plain", "robust"]
+    covering = "95% interval covers the policy's value", "the best value", "80% covers the policy's"
     harness.publish(
         "coverage",
-        f"{logs:,} logs of each model, at 95% confidence. The machine's values are costs. The last "
-        "four columns are the true values of the policies that were found.",
-        harness.table(header, rows),
+        f"{logs:,} logs for each row, at default settings. A skilled operator takes a best action "
+        "in 60% of the steps, and otherwise acts at random.",
+        harness.table(
+            ["Model", "Operator", *covering, "Robust bound holds", "Median width"], claims
+        ),
+        "The true values of the policies that were found. The machine's are costs.",
+        harness.table(
+            ["Model", "Operator", "Best", "Worst 5%: plain", "robust", "Mean: plain", "robust"],
+            policies,
+        ),
     )
 
 

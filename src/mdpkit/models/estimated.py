@@ -28,6 +28,8 @@ class EstimatedMDP(MDP):
         The least and the greatest reward, or cost, in the log.
     prior : float or None
         As given to `estimate`.
+    has_all_states : bool
+        Whether ``states=`` listed them.
     never_left : tuple
         The states that the log never leaves, and that were not known to be terminal.
     dropped_steps : int
@@ -38,6 +40,7 @@ class EstimatedMDP(MDP):
     reward_scatter: Floats = field(kw_only=True)
     reward_range: tuple[float, float] = field(kw_only=True)
     prior: float | None = field(kw_only=True)
+    has_all_states: bool = field(kw_only=True)
     never_left: tuple[Any, ...] = field(kw_only=True)
     dropped_steps: int = field(kw_only=True)
 

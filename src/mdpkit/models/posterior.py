@@ -22,6 +22,9 @@ _STACKED = 200_000
 #: A drawn probability is at least about this, since a far smaller one only slows a solve.
 _LEAST = 1e-9
 
+#: A reward that was never seen is at most this many times the range of those that were.
+_LARGEST_SHOCK = 50
+
 
 def arrival_rewards(
     pairs: Ints, targets: Ints, counts: Ints, rewards: Floats, n: int
@@ -67,6 +70,10 @@ class Posterior:
             self._pairs, rows.successors, mdp.outcome_counts, self._paid, len(mdp.states)
         )
         self._is_blind = mdp.pair_counts == 0
+        self._is_unknown = np.bincount(rows.pair_states(), self._is_blind, len(mdp.states)) > 0
+        # If no logged reward has some sign, no drawn one has.
+        least, most = sorted(mdp.sign * x for x in mdp.reward_range)
+        self._signs = -np.inf if least < 0 else 0.0, np.inf if most > 0 else 0.0
         moves = np.bincount(self._pairs, rows.successors != rows.pair_states()[self._pairs])
         self._is_absorbing = (np.bincount(rows.pair_states(), moves) == 0)[rows.pair_states()]
 
@@ -84,6 +91,11 @@ class Posterior:
         noise = rng.standard_normal((count, len(pairs))) / np.sqrt(mdp.outcome_counts.clip(1))
         return self._paid + deviations[:, pairs] * noise  # type: ignore[no-any-return]
 
+    def _shocks(self, rng: np.random.Generator, size: tuple[int, int]) -> Floats:
+        """Draw rewards of a kind that the log has not shown: Cauchy's, at the scale of its own."""
+        widest = np.arctan(_LARGEST_SHOCK)
+        return np.tan(rng.uniform(-widest, widest, size)) * np.ptp(self.mdp.reward_range)  # type: ignore[no-any-return]
+
     def _surprises(self, rng: np.random.Generator, count: int) -> tuple[Floats, Ints, Floats]:
         """Draw one more outcome for each pair: its weight, its next state and its reward.
 
@@ -96,10 +108,13 @@ class Posterior:
         is_real = (weights > 1e-4) & ~self._is_blind & (mdp.prior is None)
         is_real &= ~(self._is_absorbing & (mdp.rows.rewards == 0))
         targets = rng.integers(len(mdp.states), size=size)
+        # The process may also have one more state than is known, or pay more in an unknown one.
+        is_new = (rng.random(size) < 1 / (len(extras) + 1)) | self._is_unknown[targets]
+        paid = means + extras[targets] + is_new * self._shocks(rng, size)
         return (
             weights * is_real,
             np.where(is_real, targets, mdp.rows.successors[known]),
-            np.where(is_real, means + extras[targets], self._paid[known]),
+            np.where(is_real, paid.clip(*self._signs), self._paid[known]),
         )
 
     def stack(self, number: int) -> Stack:

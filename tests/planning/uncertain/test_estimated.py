@@ -28,7 +28,7 @@ def test_the_interval_of_a_random_reward_is_students():
 def test_an_outcome_that_was_never_seen_is_allowed_for():
     log = [("ok", "run", 1, "ok")] * 10 + [("broken", "wait", 0, "broken")]
     low, high = mk.solve(mk.estimate(log, discount=0.9)).interval("ok")
-    assert low < 6 and high == pytest.approx(10)
+    assert low < 6 and 10 <= high < 15
 
 
 @pytest.mark.parametrize(
@@ -80,3 +80,13 @@ def test_confidence_refuses_a_log_that_lost_steps():
     mdp = mk.estimate([*LOG, ("ok", "run", 0, "gone")], discount=0.9, never_left="drop")
     with pytest.raises(mk.ModelError, match="needs every step"):
         mk.solve_robust(mdp, confidence=0.95)
+
+
+def test_confidence_allows_for_a_state_that_was_never_seen():
+    log = [("ok", "run", 1, "ok")] * 20 + [("ok", "rest", 0, "ok")]
+    mdp = mk.estimate(log, discount=0.9)
+    found = mk.solve_robust(mdp, confidence=0.95)
+    # A trap that pays nothing, entered with chance 0.1, stays hidden in 12% of such logs.
+    assert 1 < found.value("ok") < 1 / (1 - 0.9 * 0.9)
+    assert mk.evaluate(found.worst_case, found.policy).values == pytest.approx(found.values)
+    assert mk.evaluate_robust(mdp, found, confidence=0.95).values == pytest.approx(found.values)

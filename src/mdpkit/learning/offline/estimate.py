@@ -233,6 +233,7 @@ def estimate(
         reward_scatter=frozen(tally.scatter, float),
         reward_range=(float(paid.min()) + 0.0, float(paid.max()) + 0.0),
         prior=prior,
+        has_all_states=is_declared,
         never_left=tuple(unknown),
         dropped_steps=usable - len(paid),
     )

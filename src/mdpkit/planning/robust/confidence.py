@@ -7,8 +7,11 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.building.intervals import centres
 from mdpkit.models.estimated import EstimatedMDP
-from mdpkit.models.rows import Floats, Ints, make_rows
+from mdpkit.models.labels import Labels
+from mdpkit.models.mdp import MDP
+from mdpkit.models.rows import Floats, Ints, frozen, make_rows
 from mdpkit.models.settings import reals
+from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.robust.sets import Sets, plain
 
 #: Any state may follow any pair, and each such outcome takes about 200 bytes in a solve.
@@ -49,10 +52,14 @@ def _reward_limits(mdp: EstimatedMDP, given: Any) -> tuple[float, float]:
 
 
 def confidence_sets(
-    mdp: EstimatedMDP, confidence: float, side: float, reward_range: Any
+    mdp: EstimatedMDP, confidence: float, side: float, reward_range: Any, may_widen: bool
 ) -> tuple[Sets, str]:
-    """Return sets in which every state may follow every pair, and a note on what they assume."""
-    rows, n, pairs = mdp.rows, len(mdp.states), len(mdp.rows.rewards)
+    """Return sets in which every state may follow every pair, and a note on what they assume.
+
+    If they `may_widen`, one more terminal state stands for all those that the log has missed.
+    """
+    is_wide = may_widen and mdp.discount < 1 and not mdp.has_all_states
+    rows, n, pairs = mdp.rows, len(mdp.states) + is_wide, len(mdp.rows.rewards)
     if n * pairs > MOST_OUTCOMES:
         raise ModelError(
             f"confidence= lets any state follow any pair: {n * pairs:,} outcomes here, and the "
@@ -78,12 +85,37 @@ def confidence_sets(
     means = Sets.around(mdp, 0, 1).limits.paid
     paid[places[counts > 0]] = (means + side * doubt).clip(least, most)[counts > 0]
 
-    layout = rows.first_pair, np.arange(pairs + 1) * n, np.tile(np.arange(n), pairs)
+    first_pair = np.append(rows.first_pair, [pairs] * is_wide)
+    layout = first_pair, np.arange(pairs + 1) * n, np.tile(np.arange(n), pairs)
     dense = make_rows(*layout, limits[0], rows.rewards)
     dense = make_rows(*layout, centres(dense, *limits), rows.rewards)
-    sets = Sets.around(plain(mdp, rows=dense, outcome_rewards=None), *limits).paying(paid)
-    return sets, (
-        f"This assumes that these {n:,} states are all there are (states=), and that a step "
+    model, states = (
+        plain(mdp, rows=dense, outcome_rewards=None),
+        f"these {n:,} states are all (states=)",
+    )
+    if is_wide:
+        worths = [least / (1 - mdp.discount), most / (1 - mdp.discount)]
+        worths += [0.0, *mdp.final_values] * bool(mdp.is_terminal.any())
+        ends = frozen(np.append(mdp.final_values, max(worths) if side > 0 else min(worths)), float)
+        model, states = plain(model, states=Labels(range(n)), final_values=ends, start=None), ""
+    return Sets.around(model, *limits).paying(paid), (
+        f"This assumes that {states and f'{states}, and that '}every step, seen or not, "
         f"{'costs' if mdp.minimize else 'pays'} from {low:g} to {high:g} (reward_range=)"
         f"{'' if varies else ', the same each time for one outcome'}."
     )
+
+
+def narrowed(sets: Sets, mdp: MDP, answer: Answer) -> tuple[Sets, Answer]:
+    """Take out the state that stands for unseen ones, if there is one.
+
+    Going there becomes staying put, with a reward that makes up the difference in value.
+    """
+    if len(answer.values) == (n := len(mdp.states)):
+        return sets, answer
+    rows, values = sets.mdp.rows, answer.values
+    leaves = rows.successors == n
+    ahead = np.where(leaves, sets.owners, rows.successors)
+    paid = sets.limits.paid + leaves * mdp.discount * (values[n] - values[sets.owners])
+    own = make_rows(rows.first_pair[:-1], rows.first_outcome, ahead, *rows[3:5])
+    fewer = Sets(plain(mdp, rows=own, outcome_rewards=None), sets.limits).paying(paid)
+    return fewer, Answer(values[:n], answer.choices[:n], answer.errors[:n], answer.is_met)

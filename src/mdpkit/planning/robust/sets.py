@@ -108,10 +108,8 @@ class Sets:
 
     def reply_again(self, values: Floats, side: float, choices: Ints, last: Reply | None) -> Reply:
         """Return a reply for a policy's pairs and any that may beat them, in the `last` arrays."""
-        if side == BEST or self.weights is not None:
+        if last is None or side == BEST or self.weights is not None:
             return self.reply(values, side)
-        rows = self.mdp.rows
-        last = last or Reply(rows.probabilities.copy(), rows.rewards.copy(), 0 * rows.rewards)
         return self._reply(values, side, values, choices, last)
 
     def avoiding(self, outcomes: Flags) -> tuple[Floats, Flags]:

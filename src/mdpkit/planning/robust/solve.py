@@ -29,7 +29,7 @@ from mdpkit.planning.first_values import last_values
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.horizon.solve import Schedule
 from mdpkit.planning.refusals import checked, refuse
-from mdpkit.planning.robust.confidence import confidence_sets
+from mdpkit.planning.robust.confidence import confidence_sets, narrowed
 from mdpkit.planning.robust.game import optimise_robustly
 from mdpkit.planning.robust.horizon import Tables, induct, natures_models
 from mdpkit.planning.robust.results import (
@@ -57,12 +57,12 @@ class _Nature(NamedTuple):
     def side(self) -> float:
         return BEST if flag("optimistic", self.optimistic) else WORST
 
-    def facing(self, model: Any) -> tuple[Sets, Doubt]:
+    def facing(self, model: Any, may_widen: bool = False) -> tuple[Sets, Doubt]:
         """Return a model's sets, and what to say of them."""
         refuse_timing(model, "Robust planning", "sensitivity takes such a model.")
         mdp, settings = held(model), {k: x for k, x in self._asdict().items() if x is not None}
         if self.confidence is not None:
-            sets, assumed = self._confident(mdp)
+            sets, assumed = self._confident(mdp, may_widen)
             bound = "at most" if (self.side == BEST) != mdp.minimize else "at least"
             whose = "best" if self.side == BEST else "policy's"
             claim = (
@@ -95,7 +95,7 @@ class _Nature(NamedTuple):
         note = f"This covers every model with no other outcomes in which {' and '.join(words)}."
         return Sets.around(mdp, low, high, budget), Doubt(settings, (note,))
 
-    def _confident(self, mdp: Any) -> tuple[Sets, str]:
+    def _confident(self, mdp: Any, may_widen: bool) -> tuple[Sets, str]:
         if self.interval is not None or self.l1 is not None:
             raise ModelError("confidence= sets its own limits. Leave out interval= and l1=.")
         if not isinstance(mdp, EstimatedMDP):
@@ -104,7 +104,7 @@ class _Nature(NamedTuple):
                 "--robust). For this model use interval= or l1=."
             )
         confidence = checked_confidence(self.confidence)
-        return confidence_sets(mdp, confidence, self.side, self.reward_range)
+        return confidence_sets(mdp, confidence, self.side, self.reward_range, may_widen)
 
     def by_step(self, models: Callable[[int], Any]) -> tuple[Callable[[int], Sets], Doubt]:
         """Return each step's sets. They are made again only when the model changes."""
@@ -206,7 +206,8 @@ def solve_robust(
         How far each pair's probabilities may be off in all: Σ_t |q(t) − p(t)|.
     confidence : float, optional
         For a model from `estimate`: the policy's true value is at least the reported one with this
-        probability. Outcomes that were never seen are allowed for.
+        probability. Outcomes that were never seen are allowed for; with a discount and no
+        horizon, so are states that were never seen.
     reward_range : (float, float), optional
         With `confidence`, the least and the most that a step can pay (or cost); by default the
         least and the most in the log.
@@ -233,8 +234,9 @@ def solve_robust(
         return _plan(mdp, nature, horizon, final, goal)
     if final is not None:
         raise ModelError("final= needs a horizon.")
-    sets, doubt = nature.facing(mdp)
+    sets, doubt = nature.facing(mdp, may_widen=True)
     answer, chances = optimise_robustly(sets, nature.side, goal)
+    sets, answer = narrowed(sets, held(mdp), answer)
     result = RobustSolution.of(sets.model(chances), answer, goal, doubt=doubt, _sets=sets)
     return checked(result, answer, goal)
 
@@ -283,10 +285,11 @@ def evaluate_robust(
         return _followed(Course(mdp, policy, horizon), policy, nature, final, goal)  # type: ignore[no-any-return]
     if final is not None:
         raise ModelError("final= needs a horizon.")
-    sets, doubt = nature.facing(mdp)
+    sets, doubt = nature.facing(mdp, may_widen=True)
     policy = only_policy(held(mdp)) if policy is None else held_policy(mdp, policy)
     own, outcomes = sets.keeping(np.flatnonzero(policy.weights), policy.weights)
     answer, chosen = optimise_robustly(own, nature.side, goal)
+    sets, answer = narrowed(sets, held(mdp), answer)
     chances = sets.mdp.rows.probabilities.copy()
     chances[outcomes] = chosen
     worst = sets.model(chances)
