@@ -16,8 +16,8 @@ from benchmarks import harness, storm, workloads
 
 WIDTH = 0.05
 
-#: Storm is stopped after this many seconds.
-CAP = 20
+#: Storm is stopped after this many seconds, or 2.5 times ours if that is more.
+CAP = 15
 
 
 def grid(side: int, pits: float = 0.0) -> mk.MDP:
@@ -70,10 +70,10 @@ def against_storm(mdp: mk.MDP, seconds: float, value: float) -> list[str]:
     ours, theirs = multiprocessing.Pipe()
     (child := multiprocessing.Process(target=_timed, args=(mdp, theirs))).start()
     ours.recv()
-    found = ours.recv() if ours.poll(CAP) else None
+    found = ours.recv() if ours.poll(cap := max(CAP, 2.5 * seconds)) else None
     child.kill()
     if found is None:
-        return [f"over {CAP} s", f"over {CAP / seconds:.1f}x", ""]
+        return [f"over {cap:.0f} s", f"over {cap / seconds:.1f}x", ""]
     return [harness.duration(found[1]), f"{found[1] / seconds:.1f}x", f"{found[0] / value - 1:.0e}"]
 
 

@@ -40,6 +40,7 @@ def tornado(result: OneWaySensitivity, *, ax: Axes | None = None) -> Axes:
     """
     label, names = _check(result, OneWaySensitivity, "ranges"), result.ranked()
     ax, base, ticks = style.axes(ax, (6.4, height_for(len(names)))), result.start_value, []
+    ax.use_sticky_edges = False
     for row, name in enumerate(names):
         (settings, values), own = result.curves[name], result.settings[name]
         sides = (settings <= own, style.BLUE, -0.16), (settings >= own, style.ORANGE, 0.16)
@@ -49,7 +50,6 @@ def tornado(result: OneWaySensitivity, *, ax: Axes | None = None) -> Axes:
         ticks.append(f"{style.short(name, 20)}: {settings[0]:.4g} to {settings[-1]:.4g}")
     line = ax.axvline(base, color=style.INK, lw=1)
     style.name_ticks(ax.yaxis, range(len(names)), ticks, 48)
-    ax.use_sticky_edges = False
     ax.set_ylim(len(names) - 0.4, -0.6)
     keys = [Patch(color=style.BLUE), line, Patch(color=style.ORANGE)]
     style.legend(ax, keys, ["input lower", "base", "input higher"], below=0.5)

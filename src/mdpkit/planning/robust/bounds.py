@@ -30,7 +30,7 @@ def by_residual(sets: Sets, goal: Goal, values: Floats, choices: Ints, found: Re
     The error is at most ρ / (1 − γ); or |v|·ρ / (c − ρ), if each step costs at least c. `found` is
     nature's reply to the values.
     """
-    problem = sets.facing(found)
+    problem = sets.facing(found, keeps_zeros=True)
     if problem.discount < 1:
         errors = np.full(len(values), constant_bound(problem, values, choices))
     else:

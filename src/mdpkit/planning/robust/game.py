@@ -18,7 +18,7 @@ from mdpkit.planning.objectives.dead_ends import WithoutDeadEnds
 from mdpkit.planning.objectives.sums import optimise_sum
 from mdpkit.planning.robust.bounds import by_residual, contracts, headroom
 from mdpkit.planning.robust.graphs import find_resting
-from mdpkit.planning.robust.search import MOST_ROUNDS, Play, race, take_turns
+from mdpkit.planning.robust.search import MOST_ROUNDS, Play, race, race_with_tolls, take_turns
 from mdpkit.planning.robust.sets import BEST, NEARLY_ONE, WORST, Sets, comparable, plain
 from mdpkit.runtime.rounding import ROUND_UP
 
@@ -158,6 +158,8 @@ def optimise_robustly(sets: Sets, side: float, goal: Goal) -> Play:
                 return play
             if np.isfinite(found[0]).all():
                 chances, values = play.chances, found[0]
+        elif n > tuning.EXACT_STATES and mdp.discount == 1:
+            chances, values = race_with_tolls(sets, side, goal) or (chances, values)
         play = _from(sets, side, goal, chances, values)
         if mdp.discount == 1 and np.isinf(play.answer.errors).any() and not goal.exhausted():
             # Infinite values hide how nature could turn a loop that gains into one that loses.

@@ -25,8 +25,12 @@ from mdpkit.runtime.rounding import EPSILON
 #: Nature's rounds, of which ten are usual. The bound shows if these were too few.
 MOST_ROUNDS = 200
 
-#: Before nature chooses again, the residual is cut to this share.
-_FORCING = 0.03
+#: Before nature chooses again, the residual is cut to this share; or to less, once it falls
+#: fast (Eisenstat and Walker 1996).
+_FORCING = 0.2
+
+#: The tolls of a head start, as shares of the largest reward.
+_TOLLS = 1e-5, 1e-11
 
 
 class Play(NamedTuple):
@@ -111,23 +115,32 @@ def take_turns(
     return play
 
 
-def race(sets: Sets, side: float, goal: Goal) -> tuple[Floats, Ints, Reply] | None:
+def race(
+    sets: Sets, side: float, goal: Goal, start: tuple[Floats, Ints] | None = None
+) -> tuple[Floats, Ints, Reply] | None:
     """Take turns with rough solves, which prove nothing (Ho, Petrik and Wiesemann 2021).
 
     The last reply is to the values that are returned.
     Without a discount every step must cost, and this gives up if a policy may never stop.
     """
     problem, discount = sets.problem(sets.mdp.rows.probabilities), sets.mdp.discount
-    if discount == 1:
+    if start:
+        values, choices = start
+    elif discount == 1:
         values, choices = first_guess(problem, Graph(problem.rows))
     else:
         values, choices = problem.final_values.copy(), problem.first_pairs()
     search, spare = Search(StoredOperator(problem), goal), np.empty(len(values))
     goal.using("modified policy iteration for nature")
+    if not start:
+        # A reply to a mere guess would only make the first model harder.
+        rewards = np.abs(problem.rows.rewards)
+        slack = _FORCING * float(rewards.min() if discount == 1 else rewards.max())
+        values, choices = search.optimise(StoredOperator(problem), values, choices, slack)
     least, slips, found = np.inf, 0, None
     for rounds_left in range(MOST_ROUNDS, -1, -1):
         found = sets.reply_again(values, side, choices, found)
-        model = StoredOperator(sets.facing(found))
+        model = StoredOperator(sets.facing(found, keeps_zeros=discount < 1))
         goal.count("replies of nature")
         if (
             discount == 1
@@ -142,9 +155,27 @@ def race(sets: Sets, side: float, goal: Goal) -> tuple[Floats, Ints, Reply] | No
             wanted = goal.target(max(scale, change.size / 1e4)) * (1 - discount) / 2
         else:
             wanted = goal.target(change.size) * -sets.limits.paid.max() / change.size / 2
+        forcing = (
+            min(_FORCING, max(change.largest / least, 0.05) ** 2) if least < np.inf else _FORCING
+        )
         least, slips = min(least, change.largest), slips + 1 if change.largest >= least else 0
         if not change.largest > wanted or slips > 8 or goal.exhausted() or not rounds_left:
             return values, greedy, found
-        slack = max(_FORCING * least, wanted / 4)
+        slack = max(forcing * least, wanted / 4)
         values, choices = search.optimise(model, values, greedy if discount < 1 else choices, slack)
     return None
+
+
+def race_with_tolls(sets: Sets, side: float, goal: Goal) -> tuple[Floats, Floats] | None:
+    """Return rough chances and values where no step gains, by making each cost a falling toll."""
+    paid, found = sets.limits.paid, None
+    if paid.max() > 0 or sets.endless > 0 or sets.has_dead_ends:
+        return None
+    scale = max(-paid.min(), np.abs(sets.mdp.final_values).max())
+    for share in _TOLLS if scale else ():
+        tolled = sets.paying(paid - share * scale)
+        with goal.aiming_at(tol=scale / 2, keep=None):
+            found = race(tolled, side, goal, found and found[:2])
+        if found is None or not np.isfinite(found[0]).all():
+            return None
+    return found and (sets.reply(found[0], side).chances, found[0])

@@ -147,12 +147,18 @@ class Sets:
         """Return what is left to decide once nature has made a choice."""
         return self._followed(Problem.of(self.model(chances)))
 
-    def facing(self, found: Reply) -> Problem:
-        """Return the problem whose backup is the robust one, at the values that were replied to."""
+    def facing(self, found: Reply, keeps_zeros: bool = False) -> Problem:
+        """Return the problem whose backup is the robust one, at the values that were replied to.
+
+        Outcomes that cannot happen do no harm to sweeps of finite values, but mislead the graph.
+        """
         mdp, rewards = self.mdp, found.rewards
         if self.has_dead_ends:
             rewards = np.where(mdp.rows.rewards == -np.inf, -np.inf, rewards)
-        rows = self._rows(found.chances, rewards)
+        if keeps_zeros:
+            rows = make_rows(*mdp.rows[:3], found.chances, rewards)
+        else:
+            rows = self._rows(found.chances, rewards)
         return self._followed(Problem(rows, mdp.discount, mdp.final_values, found.errors))
 
     @cached_property
