@@ -4,7 +4,7 @@ Each pair's probabilities follow a Dirichlet distribution with its counts (Rubin
 are put side by side in one model, so that one solve answers them all.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _LARGEST_SHOCK = 50
 
 
 def arrival_rewards(
-    pairs: Ints, targets: Ints, counts: Ints, rewards: Floats, n: int
+    pairs: Ints, targets: Any, counts: Ints, rewards: Floats, n: int
 ) -> tuple[Floats, Floats]:
     """Return each pair's mean reward, and how much more is paid on entering each state.
 
@@ -72,8 +72,8 @@ class Posterior:
         self._is_blind = mdp.pair_counts == 0
         self._is_unknown = np.bincount(rows.pair_states(), self._is_blind, len(mdp.states)) > 0
         # If no logged reward has some sign, no drawn one has.
-        least, most = sorted(mdp.sign * x for x in mdp.reward_range)
-        self._signs = -np.inf if least < 0 else 0.0, np.inf if most > 0 else 0.0
+        low, high = sorted(mdp.sign * x for x in mdp.reward_range)
+        self._signs = -np.inf if low < 0 else 0.0, np.inf if high > 0 else 0.0
         moves = np.bincount(self._pairs, rows.successors != rows.pair_states()[self._pairs])
         self._is_absorbing = (np.bincount(rows.pair_states(), moves) == 0)[rows.pair_states()]
 
@@ -123,7 +123,7 @@ class Posterior:
         rows, n = mdp.rows, len(mdp.states)
         shapes = mdp.outcome_counts + (mdp.prior or self._is_blind[self._pairs] / n)
         size = count, len(shapes)
-        own = rng.standard_gamma(shapes, size), rows.successors, self._rewards(rng, count)
+        own: Any = rng.standard_gamma(shapes, size), rows.successors, self._rewards(rng, count)
         weights, targets, paid = (
             np.insert(np.broadcast_to(seen, size), rows.first_outcome[1:], more, axis=1)
             for seen, more in zip(own, self._surprises(rng, count), strict=True)

@@ -13,7 +13,7 @@ from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
 from mdpkit.planning.horizon.questions import HorizonAnswer
 from mdpkit.planning.horizon.solve import Plan, solve_horizon
 from mdpkit.planning.limits.solution import LimitedSolution
-from mdpkit.planning.logit.fit import Fit, fit_rewards
+from mdpkit.planning.logit.fit import RewardFit, fit_rewards
 from mdpkit.planning.logit.solve import LogitSolution
 from mdpkit.planning.lotteries import LotteryEvaluation
 from mdpkit.planning.policy_answers import Distribution, Loss, Steps, Times
@@ -58,7 +58,6 @@ __all__ = [
     "BellmanTerms",
     "Distribution",
     "Evaluation",
-    "Fit",
     "Frontier",
     "History",
     "HorizonAnswer",
@@ -72,6 +71,7 @@ __all__ = [
     "Plan",
     "ProbabilisticSensitivity",
     "ProgramSolution",
+    "RewardFit",
     "RobustEvaluation",
     "RobustHorizonEvaluation",
     "RobustPlan",

@@ -16,7 +16,6 @@ from mdpkit.models.policies.policy import Policy
 from mdpkit.models.product_labels import ProductLabels
 from mdpkit.planning import (
     Distribution,
-    Fit,
     Frontier,
     History,
     HorizonEvaluation,
@@ -25,6 +24,7 @@ from mdpkit.planning import (
     OneWaySensitivity,
     Plan,
     ProbabilisticSensitivity,
+    RewardFit,
 )
 from mdpkit.plot import (
     beliefs,
@@ -156,7 +156,7 @@ def sensitivity_rows(found: Any) -> Rows:
 def _rows_of(thing: Any) -> Rows:
     if isinstance(thing, OneWaySensitivity | ProbabilisticSensitivity):
         return sensitivity_rows(thing)
-    if isinstance(thing, Fit):
+    if isinstance(thing, RewardFit):
         return _rows_of(thing.solution)
     if isinstance(thing, Frontier):
         return [[Panel(partial(frontier, thing), (7.0, 4.2))]]

@@ -79,7 +79,7 @@ class _Tally(NamedTuple):
 
     pair: Ints
     target: Ints
-    count: Ints
+    times: Ints
     reward: Floats
     scatter: Floats
 
@@ -89,7 +89,7 @@ class _Tally(NamedTuple):
         means = _means(outcome, reward)
         varies = np.bincount(outcome, reward != reward[first][outcome]) > 0
         scatter = varies * np.bincount(outcome, (reward - means[outcome]) ** 2)
-        return cls(*np.divmod(keys, n), np.bincount(outcome), means, scatter)  # type: ignore[call-arg]
+        return cls._make([*np.divmod(keys, n), np.bincount(outcome), means, scatter])
 
     def with_all_outcomes(self, opened: Ints, n: int, width: int) -> "_Tally":
         """Add each outcome of some pairs that was never seen, with a guess at its reward."""
@@ -102,8 +102,8 @@ class _Tally(NamedTuple):
         keys = self.pair * n + self.target
         more = np.setdiff1d(opened[:, None] * n + np.arange(n), keys)
         pairs, owner = np.unique(self.pair, return_inverse=True)
-        means, extras = arrival_rewards(owner, self.target, self.count, self.reward, n)
-        by_action = arrival_rewards(self.pair % width, self.target, self.count, self.reward, n)[0]
+        means, extras = arrival_rewards(owner, self.target, self.times, self.reward, n)
+        by_action = arrival_rewards(self.pair % width, self.target, self.times, self.reward, n)[0]
         pair, target = np.divmod(more, n)
         place = np.searchsorted(pairs, pair).clip(0, len(pairs) - 1)
         paid = np.where(pairs[place] == pair, means[place], by_action[pair % width])
@@ -213,7 +213,7 @@ def estimate(
     if len(opened) or prior:
         tally = tally.with_all_outcomes(np.append(opened, tried) if prior else opened, n, width)
     pairs, owner = np.unique(tally.pair, return_inverse=True)
-    weights = tally.count + (prior or np.isin(tally.pair, opened))
+    weights = tally.times + (prior or np.isin(tally.pair, opened))
     chances = weights / np.bincount(owner, weights)[owner]
     mdp = MDP.from_outcomes(
         labels,
@@ -229,7 +229,7 @@ def estimate(
     rows = mdp.rows._replace(rewards=frozen(np.where(is_fair, 0.0, mdp.rows.rewards), float))
     return EstimatedMDP(
         *mdp.parts()._replace(rows=rows, unused_columns=seen.unused_columns),
-        outcome_counts=frozen(tally.count, np.int64),
+        outcome_counts=frozen(tally.times, np.int64),
         reward_scatter=frozen(tally.scatter, float),
         reward_range=(float(paid.min()) + 0.0, float(paid.max()) + 0.0),
         prior=prior,

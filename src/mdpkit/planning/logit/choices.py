@@ -49,8 +49,8 @@ def _of_table(table: Table) -> _Choices:
 
 def _of_rows(rows: Any) -> _Choices:
     if isinstance(rows, np.ndarray) and rows.shape[1:] == (2,) and rows.dtype != object:
-        (states, state), (actions, action) = (np.unique(x, return_inverse=True) for x in rows.T)
-        return _Choices(states.tolist(), actions.tolist(), state, action, np.ones(len(rows)))
+        (first, state), (second, action) = (np.unique(x, return_inverse=True) for x in rows.T)
+        return _Choices(first.tolist(), second.tolist(), state, action, np.ones(len(rows)))
     try:
         counted = Counter(map(tuple, rows))
     except TypeError:
@@ -118,4 +118,4 @@ def count_choices(mdp: MDP, choices: Any, columns: Any = None) -> Floats:
             known = name_some(mdp.actions(mdp.states[int(states[row])])) or "no action"
             fault = f"{action!r}, which is not available in state {state!r}. It has {known}"
         raise ModelError(f"The choices have {fault}. Correct the model, or leave those rows out.")
-    return np.bincount(pairs.clip(0), seen.count, len(mdp.pair_actions))
+    return np.bincount(pairs.clip(0), seen.count, len(mdp.pair_actions)).astype(float)

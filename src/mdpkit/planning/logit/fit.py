@@ -34,7 +34,7 @@ _MOST_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Listing):
+class RewardFit(Listing):
     """The weights of a model's measures that best explain some choices.
 
     Attributes
@@ -167,7 +167,7 @@ def fit_rewards(
     *,
     initial: Mapping[str, float] | None = None,
     columns: Mapping[str, Any] | None = None,
-) -> Fit:
+) -> RewardFit:
     """Find the weights of a model's measures that make observed choices most likely.
 
     The reward is the model's own plus Σ_k θ_k × measure k, and choices follow the logit policy at
@@ -229,4 +229,6 @@ def fit_rewards(
         for x in (top.weights, np.sqrt(covariance.diagonal()))
     )
     total = float(whole.counts.sum())
-    return Fit(mdp, weights, errors, frozen(covariance, float), top.log_likelihood, total, count)
+    return RewardFit(
+        mdp, weights, errors, frozen(covariance, float), top.log_likelihood, total, count
+    )

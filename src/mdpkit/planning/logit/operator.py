@@ -158,7 +158,7 @@ class FactoredLogit(LogitOperator):
             self.doomed = stuck
             risks = self._tables.dynamics.expected(stuck.astype(float))
             usable &= self._tables.q(self._states, None, risks, 0.0) == 0
-        self.acting = usable.any(axis=1)
+        self.acting = ~(self.doomed | mdp.is_terminal)
         if self.doomed.any():
             self._barred = np.flatnonzero(~usable)
 

@@ -139,15 +139,15 @@ def solve_logit(mdp: Any, temperature: float, goal: Goal, initial: Any = None) -
     with np.errstate(all="ignore"):
         if isinstance(mdp, FactoredMDP) and mdp.discount < 1 and not mdp.if_small:
             answer, matrix = _factored(mdp, temperature, goal, initial)
-            policy = Policy.of(mdp, matrix)
+            policy = Policy.of(mdp, matrix)  # type: ignore[arg-type]
         else:
             answer, weights = _stored(stored := held(mdp), temperature, goal, initial)
             if not np.isfinite(weights).all():
                 raise PrecisionError("The logit values overflow. Scale the rewards down.", None)
             policy = Policy.from_weights(stored, weights)
             if stored is not mdp:
-                matrix = np.bincount(mdp.pairs_of(stored), weights, len(mdp.pair_actions))
-                policy = Policy.of(mdp, matrix.reshape(len(mdp.states), -1))
+                every = np.bincount(mdp.pairs_of(stored), weights, len(mdp.pair_actions))
+                policy = Policy.of(mdp, every.reshape(len(mdp.states), -1))
     return checked(
         LogitSolution.of(mdp, answer, goal, policy, temperature=temperature), answer, goal
     )

@@ -112,7 +112,7 @@ def headroom(sets: Sets, play: Play, resting: Resting | None, goal: Goal) -> Flo
     margins = EPSILON / 8 * np.abs(here) + own.by_outcome(2 * _excess(own, values)[1]) * (sizes > 0)
     margins = np.minimum(margins, 1e-13 * (np.abs(here) + sizes))
     ends = {"final_values": frozen(np.zeros(len(values)), float), "must_terminate": False}
-    required, chances = own.paying(gains, **ends), play.chances[outcomes]
+    required, chances = own.paying(np.asarray(gains), **ends), play.chances[outcomes]
     for _ in range(8):
         padded = own.paying(gains + moving * margins, **ends)
         with goal.aiming_at(tol=None, is_rough=True):

@@ -41,7 +41,7 @@ def find_resting(sets: Sets) -> Resting | None:
             leaders, inside = strong_components(problem.rows, rows), graph.states_with(rows)
         if not inside.any():
             return None
-        if count == (count := np.count_nonzero(stays)):
+        if count == (count := int(stays.sum())):
             return Resting(chances, rows, inside, stays)
         labels = np.where(inside, leaders, -1)
 

@@ -118,8 +118,8 @@ def _answer(rows: Rows, limits: Limits, row: _Row, pair: int, found: Reply) -> N
     start = rows.first_outcome[np.uint64(pair)]
     count = rows.first_outcome[np.uint64(pair + 1)] - start
     for own in range(np.uint64(count)):
-        k = np.uint64(start) + own
-        row.order[own], found.chances[k] = own, rows.probabilities[k]
+        place = np.uint64(start) + own
+        row.order[own], found.chances[place] = own, rows.probabilities[place]
     _rank(row, count)
     summed = _move(limits, row, start, count, found.chances)
     reward = 0.0

@@ -31,8 +31,9 @@ def comparable(values: Floats) -> Floats:
 
 def plain(mdp: MDP, **changes: Any) -> MDP:
     """Return a model with other fields, as an `MDP` that has no intervals."""
-    own = {field.name: getattr(mdp, field.name) for field in fields(MDP)}
-    return MDP(**own | {"intervals": None} | changes)
+    own: Any = {field.name: getattr(mdp, field.name) for field in fields(MDP)}
+    own |= {"intervals": None, **changes}
+    return MDP(**own)
 
 
 @dataclass(frozen=True)

@@ -234,7 +234,8 @@ class _Analysis:
         self.wins, self.worths = np.zeros((2, len(self._owners)))
 
     def _start(self, stack: Stack) -> Floats:
-        own = stack.mdp[0] if is_listed(stack.mdp) else stack.mdp
+        model: Any = stack.mdp
+        own = model[0] if is_listed(model) else model
         return self._question.chances(own if self._source.inputs else self._mdp)
 
     def _follow(self, stack: Stack, policy: Policy) -> Floats:
