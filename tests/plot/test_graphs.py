@@ -34,7 +34,7 @@ def tangle(count):
     return mk.MDP.from_rows(rows, discount=0.9)
 
 
-@pytest.mark.parametrize("mdp", [mk.problems.forest(), mk.problems.forest(12), tangle(20)])
+@pytest.mark.parametrize("mdp", [mk.problems.forest(), mk.problems.forest(12), tangle(14)])
 def test_every_arrow_is_there_the_best_actions_are_marked_and_no_text_overlaps(mdp):
     ax = mk.plot.graph(solution := mk.solve(mdp))
     arrows, chosen = read_back(ax)

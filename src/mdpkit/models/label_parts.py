@@ -25,7 +25,8 @@ _ASSIGNED = re.compile(r"\s*([^\W\d][\w ]*?)\s*=(.+)", re.DOTALL)
 
 def is_number(value: Any) -> bool:
     """Whether a value has a place on a line: it is finite, and no truth value."""
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 2**53
+    number: Any = value
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(number) < 2**53)
 
 
 def _value(text: str) -> Any:

@@ -175,6 +175,8 @@ class Findings:
                     f"{x} {percent(mixture[a])}" for x, a in zip(names, likeliest, strict=True)
                 )
                 texts[k] = ", ".join(shares) + ", …" * (len(mixture) > 4)
+        for k in np.flatnonzero(mdp.is_dead_end[states]).tolist() if isinstance(mdp, MDP) else ():
+            texts[k] = "(a dead end)"
         return texts
 
     def choice_columns(self, states: Ints) -> dict[str, list[str]]:

@@ -27,7 +27,7 @@ def _objective(found: Findings) -> str:
         return f"average {found.noun} per {unit} in the long run"
     span = f" over {counted(result.horizon, 'step')}" if hasattr(result, "horizon") else ""
     if temperature := getattr(result, "temperature", None):
-        span += f", counting a bonus for randomness at temperature {temperature:g}"
+        span += f" (with a bonus for randomness at temperature {temperature:g})"
     if doubt := getattr(result, "doubt", None):
         span += f" in the {'best' if doubt.settings['optimistic'] else 'worst'} case"
     return f"expected total {found.noun}{span}"

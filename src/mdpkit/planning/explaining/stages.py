@@ -85,9 +85,11 @@ class Decisions:
 
     def cases(self, entries: Any, is_best: Flags) -> Cases:
         """Return the task of finding rules among some entries of the menu."""
-        features = features_of(self.stages[0].policy.mdp, self.states, self.steps)
+        features = features_of(mdp := self.stages[0].policy.mdp, self.states, self.steps)
         menu = self.menu._replace(is_best=is_best).taking(entries)
-        return Cases(len(self.states), features, menu, verdicts_of(self.labels, features, menu))
+        # On a grid a numbered action is a direction, and no amount to work out.
+        verdicts = verdicts_of(self.labels, () if mdp.layout else features, menu)
+        return Cases(len(self.states), features, menu, verdicts)
 
     def policies(self, actions: Ints) -> list[Policy]:
         """Return each step's policy, given the action of each case."""

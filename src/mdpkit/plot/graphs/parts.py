@@ -98,7 +98,8 @@ def _actions(mdp: Any, content: Content, states: list[int], which: Any) -> tuple
     """Return the actions to draw, and a note if those are not all."""
     choices, chosen = content.choices, set()
     if choices is not None:
-        kept = np.isin(choices.states, states)
+        # Of a mixed policy, an action that is seldom taken is not marked.
+        kept = np.isin(choices.states, states) & (choices.weights >= 0.1)
         labels = choices.labels.take(choices.actions[kept]).tolist()
         chosen = set(zip(choices.states[kept].tolist(), labels, strict=True))
     pairs = [(k, action) for k in states for action in mdp.actions(mdp.states[k])]
