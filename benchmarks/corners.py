@@ -40,8 +40,13 @@ def against_storm(folder: Path) -> Iterator[list[str]]:
             settings = {"uncertainty_resolution_mode": mode, "environment": environment}
             found = stormpy.model_checking(model, stormpy.parse_properties(text)[0], **settings)
             theirs = found.get_value(model.initial_states[0])
-            ours = mk.solve_robust(mdp, optimistic=mode == modes.COOPERATIVE).start_value
-            cells += [f"{ours:.8g}", f"{theirs:.8g}"]
+            try:
+                ours = (
+                    f"{mk.solve_robust(mdp, optimistic=mode == modes.COOPERATIVE).start_value:.8g}"
+                )
+            except mk.PrecisionError:
+                ours = "refused"
+            cells += [ours, f"{theirs:.8g}"]
         yield cells
 
 

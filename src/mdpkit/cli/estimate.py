@@ -52,11 +52,6 @@ def _answer(mdp: Any, objective: dict[str, Any], doubts: Any, draws: int | None)
     default="error",
     help="What to make of a state that the log enters and never leaves.",
 )
-@click.option(
-    "--gaps",
-    type=click.Choice(["step", "skip", "stay"]),
-    help="What a gap in a log of times is: one step, no evidence, or staying put.",
-)
 @click.option("--average", is_flag=True, help="Optimise the reward per step in the long run.")
 @click.option("--horizon", type=click.IntRange(1), metavar="N", help="Plan for N steps.")
 @click.option(
