@@ -221,7 +221,7 @@ def solve_average(  # type: ignore[misc]
     ----------
     mdp : MDP, ComputedMDP or FactoredMDP
     tol, time_limit, max_iterations
-        As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
+        As for `solve`. The tolerance is for the gains, whose scale is the mean absolute reward.
     limits : mapping, optional
         As for `solve`, on the measures' long-run averages.
 
@@ -261,7 +261,7 @@ def evaluate_average(
     mdp : MDP, ComputedMDP or FactoredMDP
     policy : Policy, mapping or Lottery
     tol, time_limit
-        As for `solve`. The tolerance is for the gains, whose scale is the mean |reward|.
+        As for `solve`. The tolerance is for the gains, whose scale is the mean absolute reward.
 
     Examples
     --------

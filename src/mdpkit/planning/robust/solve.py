@@ -203,7 +203,7 @@ def solve_robust(
     interval : float, optional
         How far each outcome's probability may be off.
     l1 : float, optional
-        How far each pair's probabilities may be off in all: Σ_t |q(t) − p(t)|.
+        How far each pair's probabilities may be off in all: ``Σ_t |q(t) − p(t)|``.
     confidence : float, optional
         For a model from `estimate`: the policy's true value is at least the reported one with this
         probability. Outcomes that were never seen are allowed for; with a discount and no
