@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.learning.engine.session import Plan, Session, check
 from mdpkit.learning.environments.gym import first_seed, listed
-from mdpkit.learning.environments.kinds import is_gymnasium, task_of
+from mdpkit.learning.environments.kinds import gymnasium_discount, is_gymnasium, task_of
 from mdpkit.learning.environments.played import Played
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.episodes import needs_episodes, simulate_known
@@ -156,7 +156,7 @@ def simulate(
         return _follow(*replay, plan)
     if is_gymnasium(env):
         played = Played(env, policy, first_seed(seed), plan.trajectory_length)
-        return _follow(played.task(checked_discount(discount)), _Follow(), plan)
+        return _follow(played.task(gymnasium_discount(env, discount)), _Follow(), plan)
     return _follow(task_of(env, discount), _Follow(policy=policy), plan)
 
 

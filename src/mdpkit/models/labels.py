@@ -1,7 +1,7 @@
 """The names of states and actions, and their translation to the integers that kernels see."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from numbers import Integral, Real
@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from mdpkit.errors import ModelError
 
 
-def name_some(labels: Sequence[Any], most: int = 8) -> str:
+def name_some(labels: Sequence[Any], most: int = 8, text: Callable[[Any], str] = repr) -> str:
     """List labels for a message, shortened if there are many."""
     more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(repr(label) for label in labels[:most]) + more
+    return ", ".join(map(text, labels[:most])) + more
 
 
 def plain(label: Any) -> Any:

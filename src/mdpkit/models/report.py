@@ -116,7 +116,7 @@ def check(mdp: MDP) -> Report:
     >>> report.terminal_states, report.unreachable_states
     (['old'], ['spare'])
     """
-    check_known(mdp)
+    check_known(mdp := getattr(mdp, "if_small", None) or mdp)
     rows, n = mdp.rows, len(mdp.states)
 
     def labels(flags: Flags) -> list[Any]:

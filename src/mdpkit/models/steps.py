@@ -102,7 +102,10 @@ class StepModels(Sequence[MDP]):
     def __init__(self, models: Iterable[MDP]) -> None:
         self._models: list[Any] = list(models)
         if not self._models or not all(isinstance(mdp, MDP) for mdp in self._models):
-            raise ModelError("StepModels takes a list with an MDP for each step.")
+            raise ModelError(
+                "StepModels takes a list with an MDP for each step. solve_horizon also takes a "
+                "plain list of computed or factored models."
+            )
         self.states, self.start = self._models[0].states, self._models[0].start
 
     @classmethod

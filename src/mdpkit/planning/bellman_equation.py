@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label
 from mdpkit.models.building.assembly import numbers
-from mdpkit.models.kinds import check_known
+from mdpkit.models.kinds import check_known, refuse_query
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.timing import refuse_timing
@@ -132,6 +132,7 @@ def bellman_terms(mdp: MDP, policy: Any, state: Hashable, values: Any = None) ->
     """
     check_known(mdp)
     refuse_timing(mdp, "bellman_terms", "A result's q(state) gives the worth of each action.")
+    refuse_query(mdp, "bellman_terms")
     weights = None if policy is None else (policy := Policy.of(mdp, policy)).probabilities(state)
     actions = mdp.actions(state) if weights is None else list(weights)
     if values is None:

@@ -268,6 +268,8 @@ def frontier(
     2   10.0    3.0    2.0
     """
     goal, sign = Goal(tol, time_limit), -1.0 if flag("maximize", maximize) else 1.0
+    if (asked := getattr(mdp, "objective", None)) and horizon is None and not average:
+        average, horizon = asked == "average", mdp.time_limit if asked == "horizon" else None
     has_horizon = horizon is not None or is_listed(mdp)
     if (flag("average", average) and has_horizon) or (final is not None and not has_horizon):
         raise ModelError("average=True goes with no horizon, and final= needs one.")

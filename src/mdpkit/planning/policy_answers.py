@@ -49,6 +49,8 @@ class Distribution(ByVariable, Tabular, Mapping[Any, float]):
     route: Route
     #: What the chance that is left over is called.
     _rest: str = "Never ends"
+    #: What is done in each state, if this is a long run under one policy.
+    _policy: Any = None
 
     @property
     def error_bound(self) -> float:

@@ -68,7 +68,8 @@ def _distribution(
     if lottery := lottery_of(policy):
         parts = [_distribution(mdp, one, start, tol, question) for one in lottery.policies]
         shares, errors = mean_of(lottery.chances, [(x.probabilities, x.errors) for x in parts])
-        return replace(parts[0], probabilities=shares, errors=errors, route=route_of(parts))
+        route = route_of(parts)
+        return replace(parts[0], probabilities=shares, errors=errors, route=route, _policy=None)
     goal = Goal(tol)
     if has_steps(mdp, policy):
         return horizon_questions.distribution(mdp, policy, start, goal, question)
@@ -87,7 +88,8 @@ def _distribution(
         answer = follow_flows(chain.rows, goal, question, weights)
     listed = endings if question == "settling" else np.ones(len(endings), bool)
     shares, errors = (frozen(np.where(listed, x, 0), float) for x in (answer.values, answer.errors))
-    result = Distribution(mdp, shares, errors, listed, _TITLES[question], goal.route())
+    title, acting = _TITLES[question], policy if question == "long_run" else None
+    result = Distribution(mdp, shares, errors, listed, title, goal.route(), _policy=acting)
     if not are_within(errors, shares, goal):
         refuse(result, shares, errors, goal)
     return result
@@ -239,6 +241,9 @@ def policy_loss(
     if lottery := lottery_of(policy):
         return drawn(lottery, lambda one: policy_loss(mdp, one, average=average, tol=tol))  # type: ignore[no-any-return]
     goal, share = Goal(tol), tol and tol / 3
+    if (asked := getattr(mdp, "objective", None)) and not (average or has_steps(mdp, policy)):
+        average = asked == "average"
+        mdp = mdp if average else [mdp] * mdp.time_limit  # type: ignore[assignment, operator]
     if has_steps(mdp, policy):
         return horizon_questions.loss(mdp, policy, average, goal)  # type: ignore[no-any-return]
     earned = (evaluate_average if average else evaluate)(mdp, policy, tol=share)

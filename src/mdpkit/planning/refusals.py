@@ -9,6 +9,7 @@ from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Answer
 from mdpkit.planning.goal import Goal
 from mdpkit.results.digits import rounded_up
+from mdpkit.results.text import quoted
 
 R = TypeVar("R")
 
@@ -20,7 +21,7 @@ def _shortfall(states: Any, values: Floats, errors: Floats, goal: Goal) -> str:
         shares = np.nan_to_num(errors / goal.target(np.abs(values)), nan=np.inf)
     worst = int(np.where(errors > 0, shares, 0).argmax())
     return (
-        f"state {states[worst]!r} has {values[worst]:.3g} with an error bound of "
+        f"state {quoted(states, states[worst])} has {values[worst]:.3g} with an error bound of "
         f"{rounded_up(errors[worst])}, which is over {goal.share:g} of its scale"
     )
 

@@ -18,7 +18,9 @@ from mdpkit.pomdp.policy import BeliefPolicy
 _TRIANGLE = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
 
-def belief_values(policy: BeliefPolicy, between: Any = None, *, ax: Axes | None = None) -> Axes:
+def belief_values(
+    policy: BeliefPolicy, between: Any = None, *, ax: Axes | None = None, title: str | None = None
+) -> Axes:
     """Draw the value and the action over a line or a triangle of beliefs.
 
     Parameters
@@ -29,6 +31,7 @@ def belief_values(policy: BeliefPolicy, between: Any = None, *, ax: Axes | None 
         are two or three. With more, the line runs through the start, from the belief that the
         likeliest state is ruled out to the belief that it is certain.
     ax : Axes, optional
+    title : str, optional
 
     Examples
     --------
@@ -40,8 +43,11 @@ def belief_values(policy: BeliefPolicy, between: Any = None, *, ax: Axes | None 
         raise ModelError(f"Expected a plan from solve_pomdp, not a {type(policy).__name__}.")
     corners, names = _corners(policy, between)
     if len(corners) == 3:
-        return _triangle(policy, corners, names, style.axes(ax, (6.4, 4.6)))
-    return _line(policy, corners, names, style.axes(ax))
+        ax = _triangle(policy, corners, names, style.axes(ax, (6.4, 4.6)))
+    else:
+        ax = _line(policy, corners, names, style.axes(ax))
+    style.describe(ax, title)
+    return ax
 
 
 def _corners(policy: BeliefPolicy, between: Any) -> tuple[Floats, list[Any]]:
@@ -148,7 +154,7 @@ def _triangle(policy: BeliefPolicy, corners: Floats, names: list[Any], ax: Axes)
     return ax
 
 
-def bounds(plan: POMDPPlan, *, ax: Axes | None = None) -> Axes:
+def bounds(plan: POMDPPlan, *, ax: Axes | None = None, title: str | None = None) -> Axes:
     """Draw the lower and upper bounds at the start, against the time that the search had taken.
 
     Examples
@@ -167,7 +173,8 @@ def bounds(plan: POMDPPlan, *, ax: Axes | None = None) -> Axes:
     if seconds[-1] > 30 * seconds[0]:
         ax.set_xscale("log")
     low, high = plan.bound_texts()
-    style.describe(ax, "Bounds over time", "seconds", f"best {_quantity(plan)} from the start")
+    title = "Bounds over time" if title is None else title
+    style.describe(ax, title, "seconds", f"best {_quantity(plan)} from the start")
     style.tidy(ax)
     style.legend(ax, handles, [f"upper, {high}", f"lower, {low}"])
     return ax

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.axes import Axes
 
-from mdpkit.errors import ModelError
+from mdpkit.models.kinds import check_stored
 from mdpkit.models.mdp import MDP
 from mdpkit.plot import boards, cells, lists, style, tracks
 from mdpkit.plot.results import Shape
@@ -45,8 +45,7 @@ def model(mdp: MDP, *, ax: Axes | None = None, title: str | None = None) -> Axes
     >>> mk.plot.model(mk.problems.forest()).get_xlabel()
     'next state'
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"Expected an MDP, not an object of type {type(mdp).__name__}.")
+    check_stored(mdp := getattr(mdp, "if_small", None) or mdp)
     shape = shape_of_model(mdp)
     ax = style.axes(ax, shape.size)
     {"grid": _map, "track": tracks.draw_map, "list": _table, "matrix": _matrix}[shape.kind](ax, mdp)

@@ -9,7 +9,9 @@ from mdpkit.planning import Frontier
 from mdpkit.plot import style
 
 
-def frontier(front: Frontier, *, mark: Any = None, ax: Axes | None = None) -> Axes:
+def frontier(
+    front: Frontier, *, mark: Any = None, ax: Axes | None = None, title: str | None = None
+) -> Axes:
     """Draw the best value against a measure, with a dot at each corner.
 
     Parameters
@@ -18,6 +20,7 @@ def frontier(front: Frontier, *, mark: Any = None, ax: Axes | None = None) -> Ax
     mark : result, optional
         Another result for the model, such as a solution under a limit, to show as a point.
     ax : Axes, optional
+    title : str, optional
 
     Examples
     --------
@@ -37,6 +40,6 @@ def frontier(front: Frontier, *, mark: Any = None, ax: Axes | None = None) -> Ax
         (point,) = ax.plot(mark.measure(front.name), mark.start_value, "D", color=style.VERMILION)
         style.legend(ax, [line, point], ["frontier", "the marked policy"])
     value = "least cost" if front.mdp.minimize else "best value"
-    style.describe(ax, x=style.short(front.name), y=f"{value} from the start")
+    style.describe(ax, title, x=style.short(front.name), y=f"{value} from the start")
     style.tidy(ax, "both")
     return ax

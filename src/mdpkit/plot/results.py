@@ -110,7 +110,7 @@ def values(
         fixed in the middle.
     x, y, by : str, optional
         For states with named variables: the one that runs across, and one that runs up a plane or
-        from curve to curve. By default they are the first two.
+        from curve to curve. By default they are the first two that have many values.
     at : dict, optional
         Values at which to fix other variables. The rest are averaged.
     weights : Distribution, optional

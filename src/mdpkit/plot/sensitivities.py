@@ -29,7 +29,7 @@ def height_for(rows: int) -> float:
     return max(2.6, 1.3 + 0.3 * min(rows, _STATES))
 
 
-def tornado(result: OneWaySensitivity, *, ax: Axes | None = None) -> Axes:
+def tornado(result: OneWaySensitivity, *, ax: Axes | None = None, title: str | None = None) -> Axes:
     """Draw how far the best value moves below and above each input's base, the widest on top.
 
     Examples
@@ -53,13 +53,17 @@ def tornado(result: OneWaySensitivity, *, ax: Axes | None = None) -> Axes:
     ax.set_ylim(len(names) - 0.4, -0.6)
     keys = [Patch(color=style.BLUE), line, Patch(color=style.ORANGE)]
     style.legend(ax, keys, ["input lower", "base", "input higher"], below=0.5)
-    style.describe(ax, x=style.short(label, 60))
+    style.describe(ax, title, x=style.short(label, 60))
     style.tidy(ax, "x")
     return ax
 
 
 def value_curve(
-    result: OneWaySensitivity, name: str | None = None, *, ax: Axes | None = None
+    result: OneWaySensitivity,
+    name: str | None = None,
+    *,
+    ax: Axes | None = None,
+    title: str | None = None,
 ) -> Axes:
     """Draw the best value along one input, by default the weightiest, and where actions change.
 
@@ -81,12 +85,14 @@ def value_curve(
             places, np.interp(places, settings, values), "|", **look
         )
     style.legend(ax, [lines[0] for lines in keys.values()], keys, below=0.5)
-    style.describe(ax, x=style.short(name), y=style.short(label, 40))
+    style.describe(ax, title, x=style.short(name), y=style.short(label, 40))
     style.tidy(ax, "both")
     return ax
 
 
-def chances(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> Axes:
+def chances(
+    result: ProbabilisticSensitivity, *, ax: Axes | None = None, title: str | None = None
+) -> Axes:
     """Draw each action's chance of being best, in the states where that is least sure.
 
     Examples
@@ -123,6 +129,7 @@ def chances(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> Axes
     is_cut = len(rows) < len(acting)
     style.describe(
         ax,
+        title,
         x="chance of being the best action",
         y=f"the {len(rows)} least sure states" if is_cut else "state",
     )
@@ -130,7 +137,9 @@ def chances(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-def value_draws(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> Axes:
+def value_draws(
+    result: ProbabilisticSensitivity, *, ax: Axes | None = None, title: str | None = None
+) -> Axes:
     """Draw a histogram of the best value at the start, with its interval.
 
     Examples
@@ -155,6 +164,6 @@ def value_draws(result: ProbabilisticSensitivity, *, ax: Axes | None = None) -> 
     if np.isfinite([low, high]).all():
         band = ax.axvspan(low, high, color=style.SKY, alpha=0.25, lw=0)
         style.legend(ax, [band], [f"{100 * result.confidence:g}% interval"], below=0.5)
-    style.describe(ax, x=style.short(label, 60), y="draws")
+    style.describe(ax, title, x=style.short(label, 60), y="draws")
     style.tidy(ax)
     return ax

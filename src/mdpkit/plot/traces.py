@@ -12,7 +12,14 @@ from mdpkit.plot import style
 MOST_LINES = 8
 
 
-def trace(result: Any, *, start: Any = None, stacked: bool = False, ax: Axes | None = None) -> Axes:
+def trace(
+    result: Any,
+    *,
+    start: Any = None,
+    stacked: bool = False,
+    ax: Axes | None = None,
+    title: str | None = None,
+) -> Axes:
     """Draw how a cohort moves through the states over a finite horizon.
 
     Parameters
@@ -24,6 +31,7 @@ def trace(result: Any, *, start: Any = None, stacked: bool = False, ax: Axes | N
     stacked : bool
         Draw bands that add up to 1, in place of lines.
     ax : Axes, optional
+    title : str, optional
 
     Examples
     --------
@@ -50,7 +58,7 @@ def trace(result: Any, *, start: Any = None, stacked: bool = False, ax: Axes | N
         marks = [ax.plot(steps, row, **style.line_look(k))[0] for k, row in enumerate(shares)]
     ax.set(xlim=(0, steps[-1]), ylim=(0, 1 if stacked else 1.02))
     style.count_ticks(ax.xaxis)
-    style.describe(ax, x="step", y="chance of each state")
+    style.describe(ax, title, x="step", y="chance of each state")
     style.tidy(ax)
     style.legend(ax, marks, names)
     return ax

@@ -58,7 +58,7 @@ class View(NamedTuple):
         at: Mapping[str, Any] | None = None,
         weights: Distribution | None = None,
     ) -> "View":
-        """Check a choice of variables. By default the first two that are not fixed are drawn."""
+        """Check a choice of variables. By default two are drawn, those with few values last."""
         states, every = content.states, variables_of(content.states).variables
         is_product = isinstance(states, ProductLabels)
         names = [*every] if is_product else common_variables(content)
@@ -83,6 +83,8 @@ class View(NamedTuple):
                 if len(free) == 2 and len(every[widest[1]]) <= _CURVES
                 else sorted(free, key=lambda name: name not in widest[:2])
             )
+        else:
+            free.sort(key=lambda name: len(every[name]) <= _CURVES)
         if (y and by) or len({*named, *fixed}) < len(named) + len(fixed) or not (x or free):
             raise ModelError(
                 "Give one variable as x, at most one other as y or by, and fix only others."

@@ -29,6 +29,7 @@ def solve_pomdp(
     horizon: int | None = None,
     final: Any = None,
     gap: float = 1e-3,
+    tol: float | None = None,
     time_limit: float | None = 10.0,
     memory_limit: float = 4.0,
 ) -> POMDPPlan:
@@ -49,8 +50,8 @@ def solve_pomdp(
         Plan for this many steps. The plan's `action` and `value` then take the steps elapsed.
     final : number, array or mapping, optional
         What each state is worth at the horizon; 0 by default.
-    gap : float
-        Stop when ``upper - lower`` is at most this.
+    gap, tol : float
+        Stop when ``upper - lower`` is at most this. `tol` is its name in the other solvers.
     time_limit : float or None
         Stop after this many seconds, compilation aside, with ``converged`` false.
     memory_limit : float
@@ -77,7 +78,8 @@ def solve_pomdp(
         horizon = whole("horizon", horizon, 1, upkeep.DEEPEST_TRIAL)
     elif final is not None:
         raise ModelError("final= is what the states are worth at a horizon, so it needs horizon=.")
-    gap, size = real("gap", gap, 1e-300), 1e9 * real("memory_limit", memory_limit, 0)
+    gap = real("gap", gap, 1e-300) if tol is None else real("tol", tol, 1e-300)
+    size = 1e9 * real("memory_limit", memory_limit, 0)
     unlimited = time_limit is None or time_limit == math.inf
     seconds = math.inf if unlimited else real("time_limit", time_limit, 0)
     solver = Solver(pomdp, gap, seconds, horizon, final, size)

@@ -44,6 +44,12 @@ def _flush_right(heading: str, column: Sequence[Any]) -> list[str]:
     return [text.rjust(width) for text in texts]
 
 
+def quoted(labels: Labels, label: Any) -> str:
+    """Return `label_text` for use in a sentence, where text needs its quotes."""
+    is_short = isinstance(labels, ProductLabels) and not isinstance(label, str)
+    return label_text(labels, label) if is_short else repr(label)
+
+
 def _texts(column: Any) -> list[str]:
     if isinstance(column, Bounded):
         return number_texts(column.values.tolist(), column.errors.tolist())

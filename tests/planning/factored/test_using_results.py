@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
+from mdpkit.planning.goal import Goal
 from mdpkit.models.factored import model as factored
 
 
@@ -107,3 +108,48 @@ def test_endless_episodes_need_a_length(model):
 def test_learning(model):
     run = mk.learn(model.replace(discount=0), mk.QLearning(explore=mk.EpsilonGreedy(1)), steps=1500)
     assert run.action((0, "busy")) == ("run", 2) and run.action((0, "slow")) == ("run", 1)
+
+
+def test_means_of_actions_and_of_functions(model):
+    shares = mk.long_run_distribution(model, lambda age: (np.where(age >= 2, "renew", "run"), 1))
+    assert shares.marginal("job") == pytest.approx({"run": 0.8, "renew": 0.2})
+    assert shares.mean("staff") == pytest.approx(1)
+    assert shares.mean(lambda age, market: age**2 * (market == "busy")) == pytest.approx(0.3)
+    assert shares.mean(lambda age, job: age * (job == "renew")) == pytest.approx(0.4)
+    mixed = mk.long_run_distribution(model, lambda _: {("renew", 1): 0.25, ("run", 1): 0.75})
+    assert mixed.marginal("job") == pytest.approx({"run": 0.75, "renew": 0.25})
+    with pytest.raises(mk.ModelError, match="no variable 'size', only 'age', 'market', 'job'"):
+        shares.mean("size")
+
+
+@pytest.mark.parametrize("whole_passes", [0, 1])
+def test_a_time_limit_cuts_a_pass_short(monkeypatch, whole_passes):
+    monkeypatch.setattr("mdpkit.models.factored.pairs.MOST_KEPT", 0)
+    monkeypatch.setattr("mdpkit.planning.bellman.factored._GRACE", -1)
+    grid = np.linspace(0.1, 5, 70)
+    model = mk.FactoredMDP(
+        states={"wealth": grid, "wage": mk.rouwenhorst(3, persistence=0.5, deviation=0.2)},
+        actions={"saved": grid},
+        # The ripples leave the local search short of the best, so one pass is not enough.
+        reward=lambda wealth, wage, saved: np.log(wealth + 1 + wage - saved) + np.sin(40 * saved * wealth),
+        available=lambda wealth, wage, saved: wealth + 1 + wage > saved,
+        transitions={"wealth": lambda saved: saved},
+        discount=0.9,
+    )
+    exact = mk.solve(model.stored()).values
+    vars(model).update(if_small=None, if_medium=None)
+    monkeypatch.setattr(Goal, "exhausted", lambda goal: goal.is_cut)
+    monkeypatch.setattr(Goal, "is_cut", False, raising=False)
+
+    def is_out_of_time(goal):
+        goal.is_cut = goal.iterations >= whole_passes
+        return goal.is_cut
+
+    monkeypatch.setattr(Goal, "is_out_of_time", is_out_of_time)
+    with pytest.raises(mk.ConvergenceError) as raised:
+        mk.solve(model, time_limit=1)
+    partial = raised.value.partial
+    assert partial.iterations == whole_passes
+    assert (partial.error_bound < np.inf) == bool(whole_passes)
+    for values in (partial.values, mk.evaluate(model.stored(), partial.policy).values):
+        assert np.abs(values - exact).max() <= 2 * partial.error_bound

@@ -15,6 +15,7 @@ from mdpkit.models.building.dead_ends import refuse_dead_ends
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.hidden.pomdp import POMDP
 from mdpkit.models.hidden.sensor import require_every_action, step_columns, transition_columns
+from mdpkit.models.kinds import kind_text, refuse_query
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats
@@ -41,9 +42,10 @@ def write(model: Any, path: PathLike) -> None:
             "MDP": " Name it .mdp.",
         }.get(type(model).__name__, "")
         raise ModelError(
-            f"Cannot write {path}: such a file holds one {kind.__name__}, and this is a "
-            f"{type(model).__name__}.{advice}"
+            f"Cannot write {path}: such a file holds one {kind.__name__}, and this is "
+            f"{kind_text(model)}.{advice}"
         )
+    refuse_query(model, f"The file {path}")
     mdp: Any = model.mdp if isinstance(model, POMDP) else model
     refuse_dead_ends(mdp, f"Cannot write {path}: its format has only finite numbers. Use .npz.")
     require_every_action(mdp, f"Cannot write {path}: its format needs every action in every state.")

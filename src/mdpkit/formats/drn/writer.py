@@ -13,6 +13,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.formats.streams import writing
 from mdpkit.models.building.dead_ends import refuse_dead_ends
+from mdpkit.models.kinds import kind_text
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags
 from mdpkit.models.timing import refuse_time_and_measures
@@ -87,7 +88,7 @@ def _states(mdp: MDP, initial: Flags) -> Iterator[str]:
 def write(mdp: Any, path: PathLike) -> None:
     """Write a model whose states have the same values as those of `mdp`, numbered in order."""
     if not isinstance(mdp, MDP):
-        raise ModelError(f"Cannot write {path}: DRN holds an MDP, not a {type(mdp).__name__}.")
+        raise ModelError(f"Cannot write {path}: DRN holds an MDP, not {kind_text(mdp)}.")
     refuse_time_and_measures(mdp, f"The DRN file {path}", "An .npz file or a table holds them.")
     refuse_dead_ends(mdp, f"Cannot write {path}: DRN has only finite numbers. Use .npz.")
     if mdp.objective:

@@ -10,6 +10,7 @@ from mdpkit.formats.npz.container import open_archive, write_archive
 from mdpkit.formats.npz.mapped import map_model
 from mdpkit.formats.npz.streaming import write_computed
 from mdpkit.models.computed.model import ComputedMDP
+from mdpkit.models.kinds import kind_text
 from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.files import PathLike
@@ -60,7 +61,7 @@ def write_with(codecs: Codecs, thing: Any, path: PathLike) -> None:
             return write_archive(path, base.__name__, codec.VERSION, *codec.pack(thing))
     raise ModelError(
         f"Cannot write {path}: an .npz file holds a model, a run, a POMDP's plan or a player, "
-        f"not a {type(thing).__name__}. Policies and solutions go in tables, such as .csv."
+        f"not {kind_text(thing)}. Policies and solutions go in tables, such as .csv."
     )
 
 

@@ -20,6 +20,7 @@ from mdpkit.models.building.tables.comments import verdicts
 from mdpkit.models.building.tables.headings import role_of
 from mdpkit.models.building.tables.table import as_texts, text_of
 from mdpkit.models.building.tables.transitions import TERMINAL
+from mdpkit.models.kinds import kind_text
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
@@ -218,5 +219,5 @@ def to_arrow(thing: Any) -> pa.Table:
     if hasattr(thing, "to_frame"):
         return _frame_table(thing.to_frame())
     raise ModelError(
-        f"A table holds an MDP, a policy, a result or a data frame, not a {type(thing).__name__}."
+        f"A table holds an MDP, a policy, a result or a data frame, not {kind_text(thing)}."
     )

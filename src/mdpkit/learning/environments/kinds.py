@@ -23,6 +23,13 @@ def is_gymnasium(env: Any) -> bool:
     return gymnasium is not None and isinstance(env, gymnasium.Env)
 
 
+def gymnasium_discount(env: Any, discount: float | None) -> float:
+    """Return the discount. Only an environment from `to_gymnasium` has one of its own."""
+    if discount is None and getattr(env.unwrapped.spec, "namespace", None) == "mdpkit":
+        discount = env.unwrapped.discount
+    return checked_discount(discount)
+
+
 def task_of(env: Any, discount: float | None = None, timed: bool = False) -> Task:
     """Describe an `MDP`, a `Simulator`, anything with ``as_simulator()``, or a Gymnasium env.
 
@@ -33,10 +40,7 @@ def task_of(env: Any, discount: float | None = None, timed: bool = False) -> Tas
     if hasattr(env := held_if_timed(env), "as_simulator"):
         env = env.as_simulator()
     if is_gymnasium(env):
-        # Only an environment from to_gymnasium has a discount of its own.
-        if discount is None and getattr(env.unwrapped.spec, "namespace", None) == "mdpkit":
-            discount = env.unwrapped.discount
-        return gymnasium_task(env, checked_discount(discount))
+        return gymnasium_task(env, gymnasium_discount(env, discount))
     if not isinstance(env, MDP | Simulator):
         raise wrong_model(env, "an MDP, a Simulator or a Gymnasium environment")
     if not timed:

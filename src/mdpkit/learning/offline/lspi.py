@@ -156,6 +156,7 @@ def lspi(
     env: Any = None,
     minimize: bool = False,
     iterations: int = 50,
+    max_iterations: int | None = None,
     ridge: float = 1e-6,
     columns: Mapping[str, Any] | None = None,
     **layout: Any,
@@ -176,8 +177,8 @@ def lspi(
     env : optional
         The environment, for its states, actions, bounds and discount. It is not run. Without it,
         these are what the log shows.
-    iterations : int
-        The most that are made.
+    iterations, max_iterations : int
+        The most that are made, by either name.
     ridge : float
         See `LSTD`.
 
@@ -191,6 +192,8 @@ def lspi(
     from scipy.sparse import eye_array
 
     seen, features = read_log(log, columns, **layout), feature_map(features)
+    if max_iterations is not None:
+        iterations = whole("max_iterations", max_iterations, 1)
     iterations, ridge = whole("iterations", iterations, 1), real("ridge", ridge, 0)
     task = (
         task_of(env, discount)

@@ -35,7 +35,7 @@ def _step(state: int, action: int, rng: np.random.Generator, model: Any) -> tupl
 def simulator_of(model: Any) -> Simulator:
     """Return a simulator with a `ComputedMDP`'s states, actions and start."""
     if small := model.if_small:
-        return Simulator.from_mdp(small)
+        return Simulator.from_mdp(small.replace(measures=None))
     labels, (is_terminal, n_pairs, _) = model.action_labels, model.survey
     dynamics = model.dynamics(np.cumsum(start_weights(model)), is_terminal)
     settings: Any = {"discount": model.discount, "minimize": model.minimize, "data": dynamics}

@@ -154,9 +154,17 @@ class Tables:
         return pairs
 
     def best(
-        self, states: Ints, expected: Floats, pad: float = 0.0, guess: Ints | None = None
+        self,
+        states: Ints,
+        expected: Floats,
+        pad: float = 0.0,
+        guess: Ints | None = None,
+        check: Callable[[], None] | None = None,
     ) -> tuple[Floats, Ints]:
-        """Return each state's best Q, with `pad` × |reward| added, and its action or −1."""
+        """Return each state's best Q, with `pad` × |reward| added, and its action or −1.
+
+        `check` is called before each block, and may raise to stop the work.
+        """
         values = np.empty(len(states))
         actions = np.zeros(len(states), np.int64) if guess is None else guess.copy()
         is_whole = not pad and 2 * len(states) > len(self._base)
@@ -165,6 +173,8 @@ class Tables:
         is_short = is_whole and self.dynamics.n_outcomes == 1 and self.n_actions < _LONG_ROW
 
         def work(run: slice) -> None:
+            if check:
+                check()
             pairs, found = self.pairs(states[run]), (values[run], actions[run])
             if ahead is not None and self._shared:
                 kernels.best_of_sums(pairs, ahead, self._shared[1][states[run]], *found)

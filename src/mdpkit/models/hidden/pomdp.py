@@ -13,7 +13,7 @@ from mdpkit.models.display import model_html
 from mdpkit.models.hidden import from_arrays
 from mdpkit.models.hidden.histories import Histories
 from mdpkit.models.hidden.sensor import Sensor, pair_table, sensor_from_function, step_columns
-from mdpkit.models.kinds import check_stored
+from mdpkit.models.kinds import check_stored, refuse_query
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints, frozen, gather
@@ -48,6 +48,7 @@ class POMDP:
 
     def __post_init__(self) -> None:
         refuse_timing(self.mdp, "A POMDP", "Make the time a part of the state.")
+        refuse_query(self.mdp, "A POMDP")
 
     @staticmethod
     def from_arrays(

@@ -6,6 +6,7 @@ from typing import Any, Self
 from mdpkit.errors import ModelError
 from mdpkit.models.hidden.histories import Histories
 from mdpkit.models.hidden.pomdp import POMDP
+from mdpkit.models.kinds import kind_text
 from mdpkit.models.settings import flag, whole
 
 
@@ -37,7 +38,7 @@ class Memory(Histories):
 
     def __post_init__(self) -> None:
         if not isinstance(self.pomdp, POMDP):
-            raise ModelError(f"Memory needs a POMDP, not a {type(self.pomdp).__name__}.")
+            raise ModelError(f"Memory needs a POMDP, not {kind_text(self.pomdp)}.")
         vars(self).update(
             length=whole("The length of a memory", self.length, 1, 62),
             actions=flag("actions", self.actions),

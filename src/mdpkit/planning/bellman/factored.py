@@ -1,6 +1,8 @@
 """The Bellman operator of a factored model: average the values once, and look each pair up."""
 
 import math
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from mdpkit.planning.bellman.factored_monotone import best_monotone, check_monot
 from mdpkit.planning.bellman.operator import Ahead, Change, Sweep
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.sweeps import widen
-from mdpkit.planning.bellman.unstored import UnstoredOperator
+from mdpkit.planning.bellman.unstored import AbandonedSweepError, UnstoredOperator
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.tuning import COST_OF_OUTCOME
 from mdpkit.runtime.rounding import EPSILON, UNDERFLOW
@@ -28,6 +30,9 @@ _HELD = 2**20
 
 #: A local search is tried from this many actions on, if their rewards are too many to keep.
 _MANY_ACTIONS = 64
+
+#: A sweep may run for so many seconds whatever the time limit, since a bound needs a whole one.
+_GRACE = 1.0
 
 _SIDES = {Sweep.ABOVE: 1.0, Sweep.BELOW: -1.0}
 
@@ -52,6 +57,8 @@ class FactoredOperator(UnstoredOperator):
         self.policy_size = len(mdp.states) * known.outcome_count(list(known.transitions))
         self.cost_of_rows = COST_OF_OUTCOME * self.policy_size / len(mdp.states)
         self._guess: Ints | None = None
+        self._last_backup: tuple[Floats, Ints, Change] | None = None
+        self._check_time: Callable[[], None] | None = None
         self._doomed: Flags | None = None
         self._idle = mdp.is_terminal
         self._samples, self._is_searching, self._is_guessing = 0, False, False
@@ -98,7 +105,7 @@ class FactoredOperator(UnstoredOperator):
         if self._is_guessing:
             found = self._tables.guessed(self._states, expected)
         elif mdp.monotone is None:
-            found = self._tables.best(self._states, expected, pad, self._guess)
+            found = self._tables.best(self._states, expected, pad, self._guess, self._check_time)
             self._guess = found[1]
         else:
             found = best_monotone(mdp, self._idle, expected, pad)
@@ -123,9 +130,21 @@ class FactoredOperator(UnstoredOperator):
             chain.rewards * (1 + pad * np.sign(chain.rewards)) if pad else chain.rewards
         )
 
+    def _time_check(self, values: Floats, choices: Ints) -> Callable[[], None] | None:
+        """Return a function that abandons the sweep which starts now, once it is too late."""
+        goal, started = self.hurried_by, time.monotonic()
+        if goal is None or goal.time_limit is None or self._tables.are_kept:
+            return None
+
+        def check() -> None:
+            if goal.is_out_of_time() and time.monotonic() - started > _GRACE:
+                raise AbandonedSweepError(*(self._last_backup or (values, choices, None)))
+
+        return check
+
     def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
         side = _SIDES.get(kind, 0.0)
-        pad = 2 * side * self._relative
+        pad, self._check_time = 2 * side * self._relative, self._time_check(values, choices)
         if kind in (Sweep.BACKUP, Sweep.ABOVE):
             found, actions = self._best(values, pad)
             choices = choices if kind is Sweep.BACKUP else np.empty_like(choices)
@@ -134,7 +153,10 @@ class FactoredOperator(UnstoredOperator):
             found = self._followed(values, choices, *((0, 1) if kind is Sweep.WEIGH else (1, pad)))
         if side:
             found = found + side * (2 * self.rounding()[1] + UNDERFLOW)
-        return Change(*_finish(np.require(values, float, ["C", "W"]), found, new_values, choices))
+        change = Change(*_finish(np.require(values, float, ["C", "W"]), found, new_values, choices))
+        if self._check_time and kind is Sweep.BACKUP:
+            self._last_backup = new_values.copy(), choices.copy(), change
+        return change
 
     def first_guess(self, values: Floats, goal: Goal) -> tuple[Floats, Ints]:
         self._is_searching, self._is_guessing = True, self._climbs

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.operator import Operator
+from mdpkit.planning.bellman.operator import Change, Operator
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.goal import Goal
 from mdpkit.runtime import memory_budget
@@ -13,11 +13,24 @@ from mdpkit.runtime import memory_budget
 _BYTES_PER_TRANSITION, _BYTES_PER_STATE = 80, 600
 
 
+class AbandonedSweepError(Exception):
+    """Time ran out within a sweep. This holds the values and policy that stand in for its own.
+
+    With them comes the `change` of the backup that gave them, or None if none was completed.
+    """
+
+    def __init__(self, values: Floats, choices: Ints, change: Change | None) -> None:
+        super().__init__()
+        self.values, self.choices, self.change = values, choices, change
+
+
 class UnstoredOperator(Operator):
     """The operator of an `UnstoredMDP`, or of a policy in one. Choices are the model's pairs."""
 
     #: How many transitions the policy has that was followed last, or about that.
     policy_size = 0
+    #: The goal whose time limit may cut a long sweep short, with an `AbandonedSweepError`.
+    hurried_by: Goal | None = None
 
     def rows_of_policy(self, choices: Ints) -> Problem:
         """Return the problem in which each state has only its chosen row."""

@@ -10,7 +10,8 @@ from mdpkit.models.unstored import UnstoredMDP
 from mdpkit.planning.bellman.kinds import from_stored
 from mdpkit.planning.bellman.operator import Sweep
 from mdpkit.planning.bellman.problem import Answer, Problem
-from mdpkit.planning.bellman.unstored import UnstoredOperator
+from mdpkit.planning.bellman.unstored import AbandonedSweepError, UnstoredOperator
+from mdpkit.planning.bounds.certificate import span_bound
 from mdpkit.planning.first_values import given_values
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import can_stop
@@ -35,7 +36,17 @@ def _discounted(
     mdp: UnstoredMDP, model: UnstoredOperator, goal: Goal, values: Floats, choices: Ints
 ) -> Answer:
     goal.using("modified policy iteration")
-    return model.lift(iterate(model, goal, values, choices))
+    model.hurried_by = goal
+    try:
+        return model.lift(iterate(model, goal, values, choices))
+    except AbandonedSweepError as late:
+        values, choices, bound = late.values, late.choices, np.inf
+        if late.change is not None:
+            values = np.where(
+                choices < 0, model.final_values, values + late.change.shift(mdp.discount)
+            )
+            bound = span_bound(model, late.change)
+        return model.lift(Answer(values, choices, np.where(choices < 0, 0, bound)))
 
 
 def _total(

@@ -10,6 +10,7 @@ import numpy as np
 from mdpkit.errors import ConvergenceError, ModelError
 from mdpkit.models.blending import check_measure
 from mdpkit.models.held import held
+from mdpkit.models.kinds import refuse_query
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, frozen
@@ -194,6 +195,7 @@ def fit_rewards(
     measure     weight   standard error
     fare      -0.54931          0.18257
     """
+    refuse_query(mdp, "fit_rewards")
     if not (names := list((mdp := held(mdp)).measures)):
         raise ModelError(
             "fit_rewards finds the weights of measures, and this model has none. "

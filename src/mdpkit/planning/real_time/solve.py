@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit.errors import ConvergenceError, ModelError, PrecisionError
 from mdpkit.models.building.dead_ends import refuse_dead_ends
-from mdpkit.models.kinds import check_stored
+from mdpkit.models.kinds import check_stored, refuse_query
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import gather
 from mdpkit.models.settings import real, whole
@@ -106,6 +106,7 @@ def rtdp(
     """
     check_stored(mdp)
     refuse_timing(mdp, "rtdp")
+    refuse_query(mdp, "rtdp")
     refuse_dead_ends(mdp, "Use solve.")
     if mdp.start is None:
         raise ModelError("rtdp plans from the start, and this model has none. Pass start= to it.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +15,7 @@ from mdpkit.planning.sampling_error import at_start
 from mdpkit.planning.sensitivities.questions import Builder, Question, each, setting_text, size_of
 from mdpkit.results.digits import number_text
 from mdpkit.results.plain import plain_data
-from mdpkit.results.text import SHOWN, Listing
+from mdpkit.results.text import SHOWN, Listing, label_text, quoted
 
 if TYPE_CHECKING:
     import pandas
@@ -114,10 +115,9 @@ class OneWaySensitivity(Listing):
                 if is_sharp
                 else f"between {at - within:.5g} and {at + within:.5g}"
             )
-            lines.append(
-                f"  {place}: {before} to {after} in state{'s' * (len(states) > 1)} "
-                f"{name_some(states)}"
-            )
+            old, new = (label_text(self.mdp.action_labels, x) for x in (before, after))
+            where = name_some(states, text=partial(quoted, self.mdp.states))
+            lines.append(f"  {place}: {old} to {new} in state{'s' * (len(states) > 1)} {where}")
         if not lines:
             return [f"No best action changes with {name}."]
         most = len(lines) if limit is None else limit * 12 // SHOWN

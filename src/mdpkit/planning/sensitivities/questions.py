@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from mdpkit.results.text import quoted
 from mdpkit.errors import Error, ModelError
 from mdpkit.models.building.assembly import start_distribution
 from mdpkit.models.course import is_listed
@@ -60,9 +61,10 @@ class Question(NamedTuple):
     def starting(self, mdp: Any) -> tuple["Question", str]:
         """Return the question with the first state for a start if there is none, and its name."""
         if self.start is None and mdp.start is None:
-            return self._replace(start={mdp.states[0]: 1.0}), f"in state {mdp.states[0]!r}"
+            first = mdp.states[0]
+            return self._replace(start={first: 1.0}), f"in state {quoted(mdp.states, first)}"
         if self.start is not None and self.start in mdp.states:
-            return self, f"in state {self.start!r}"
+            return self, f"in state {quoted(mdp.states, self.start)}"
         return self, "at the start"
 
     def chances(self, mdp: Any) -> Floats:

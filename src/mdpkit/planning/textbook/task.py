@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mdpkit.models.kinds import check_stored
+from mdpkit.models.kinds import check_stored, refuse_query
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Flags, Floats, Ints
@@ -60,6 +60,7 @@ class Task:
     ) -> None:
         check_stored(mdp)
         refuse_timing(mdp, "A textbook method")
+        refuse_query(mdp, "A textbook method")
         self.mdp, self.policy, self.epsilon = mdp, policy, epsilon
         if self.policy is not None:
             self.original = under_policy(self.policy)
