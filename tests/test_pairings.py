@@ -2,8 +2,8 @@
 
 All the kinds hold one machine. It is worn (0) or sound (1), and a sound one pays 4. Work costs 1
 and makes it sound with chance 3/4, against 1/4 at rest. A step is discounted by 0.81. The timed
-kinds take 2 units for a step, at a discount per unit that gives the same, so a call that passed over
-their time would be found out.
+kinds take 2 units for a step, at a discount per unit that gives the same, so a call that passed
+over their time would be found out.
 """
 
 import inspect
@@ -139,11 +139,16 @@ CALLS = {
     ),
     "solve limits": (
         lambda m: mk.solve(m, limits={"work": 1}),
-        {f"{COUNTING} durations": RESTING + 0.62, "long-query": 2, "step-query": 0.81 * 1.81 + 0.62},
+        {
+            f"{COUNTING} durations": RESTING + 0.62,
+            "long-query": 2,
+            "step-query": 0.81 * 1.81 + 0.62,
+        },
     ),
     "solve_average": (mk.solve_average, AVERAGE),
     "solve_horizon": (
-        lambda m: mk.solve_horizon(m, 3), {f"{EVEN} {QUERIES} {LISTS}": THREE_BEST, "grid": ANY}
+        lambda m: mk.solve_horizon(m, 3),
+        {f"{EVEN} {QUERIES} {LISTS}": THREE_BEST, "grid": ANY},
     ),
     "solve_robust": (lambda m: mk.solve_robust(m, l1=0.1), ROBUST),
     "solve_pomdp": (lambda m: mk.solve_pomdp(m, tol=1e-8).lower, {"pomdp": BEST}),
@@ -152,7 +157,8 @@ CALLS = {
     "evaluate": (follow(mk.evaluate), DISCOUNTED | {"step-query": THREE_WORKING}),
     "evaluate_average": (follow(mk.evaluate_average), AVERAGE),
     "evaluate_horizon": (
-        follow(mk.evaluate_horizon, 3), {f"{EVEN} {QUERIES} {LISTS}": THREE_WORKING, "grid": ANY}
+        follow(mk.evaluate_horizon, 3),
+        {f"{EVEN} {QUERIES} {LISTS}": THREE_WORKING, "grid": ANY},
     ),
     "evaluate_robust": (follow(mk.evaluate_robust, l1=0.1), ROBUST),
     "policy_loss": (
@@ -161,10 +167,12 @@ CALLS = {
         | {f"step-query {LISTS}": 0.62 * 1.81, "grid": 0},
     ),
     "ending_chances": (
-        lambda m: sum(follow(mk.ending_chances)(m).values()), {f"{KNOWN} {LISTS}": 0, "grid": 1}
+        lambda m: sum(follow(mk.ending_chances)(m).values()),
+        {f"{KNOWN} {LISTS}": 0, "grid": 1},
     ),
     "long_run_distribution": (
-        lambda m: follow(mk.long_run_distribution)(m)[1], {KNOWN: 0.75, "grid": 0, LISTS: 0.5}
+        lambda m: follow(mk.long_run_distribution)(m)[1],
+        {KNOWN: 0.75, "grid": 0, LISTS: 0.5},
     ),
     "expected_steps": (follow(mk.expected_steps), UNENDING),
     "expected_time": (follow(mk.expected_time), UNENDING),
@@ -191,13 +199,20 @@ CALLS = {
     "load_policy": (policy_from_a_file, {f"{EVEN} {SLOW} rates {QUERIES} steps": ANY}),
     "save npz": (saved("model.npz"), {f"{KNOWN} pomdp steps": ANY}),
     "save npz and solve": (
-        lambda m: mk.solve(saved("model.npz")(m)), DISCOUNTED | {"step-query": THREE_BEST}
+        lambda m: mk.solve(saved("model.npz")(m)),
+        DISCOUNTED | {"step-query": THREE_BEST},
     ),
     "save csv": (lambda m: mk.save(m, "model.csv"), {f"{KNOWN} steps": ANY}),
     "save drn": (lambda m: mk.save(m, "model.drn"), {"table grid estimated": ANY}),
-    "save mdp": (lambda m: mk.solve(saved("model.mdp")(m)), {"table estimated": BEST, "grid": GOAL}),
+    "save mdp": (
+        lambda m: mk.solve(saved("model.mdp")(m)),
+        {"table estimated": BEST, "grid": GOAL},
+    ),
     "to_gymnasium": (mk.to_gymnasium, {SAMPLED: ANY}),
-    "from_gymnasium": (lambda m: mk.solve(mk.from_gymnasium(m, discount=0.81)), {"gymnasium": BEST}),
+    "from_gymnasium": (
+        lambda m: mk.solve(mk.from_gymnasium(m, discount=0.81)),
+        {"gymnasium": BEST},
+    ),
     "POMDP": (lambda m: mk.POMDP.from_mdp(m, lambda a, s: {s: 1}), {f"{STORED} grid": ANY}),
     "Simulator": (mk.Simulator.from_mdp, {"table grid estimated": ANY}),
     "StepModels": (lambda m: mk.StepModels([m]), {f"{STORED} grid durations rates {QUERIES}": ANY}),
@@ -210,10 +225,12 @@ CALLS = {
     "play": (follow(mk.play, episodes=2, max_steps=1), {"gymnasium": -1}),
     "learn, load_run": (run_from_a_file, {f"{KNOWN} pomdp gymnasium simulator": ANY}),
     "compare": (
-        lambda m: mk.compare(m, [mk.QLearning()], steps=5, seeds=2), {f"{SAMPLED} gymnasium": ANY}
+        lambda m: mk.compare(m, [mk.QLearning()], steps=5, seeds=2),
+        {f"{SAMPLED} gymnasium": ANY},
     ),
     "expected_updates": (
-        lambda m: mk.expected_updates(m, mk.TD(), 1), {f"{STORED} grid {QUERIES}": ANY}
+        lambda m: mk.expected_updates(m, mk.TD(), 1),
+        {f"{STORED} grid {QUERIES}": ANY},
     ),
     "lspi": (
         lambda m: mk.lspi(LOG, env=m, max_iterations=9).value(0),

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
-from mdpkit.planning.goal import Goal
 from mdpkit.models.factored import model as factored
+from mdpkit.planning.goal import Goal
 
 
 def machine(**more):
@@ -116,8 +116,8 @@ def test_means_of_actions_and_of_functions(model):
     assert shares.mean("staff") == pytest.approx(1)
     assert shares.mean(lambda age, market: age**2 * (market == "busy")) == pytest.approx(0.3)
     assert shares.mean(lambda age, job: age * (job == "renew")) == pytest.approx(0.4)
-    mixed = mk.long_run_distribution(model, lambda _: {("renew", 1): 0.25, ("run", 1): 0.75})
-    assert mixed.marginal("job") == pytest.approx({"run": 0.75, "renew": 0.25})
+    mixed = mk.long_run_distribution(model, lambda _: {("renew", 1): 0.25, ("renew", 2): 0.75})
+    assert mixed.mean("staff") == pytest.approx(1.75)
     with pytest.raises(mk.ModelError, match="no variable 'size', only 'age', 'market', 'job'"):
         shares.mean("size")
 
@@ -131,7 +131,9 @@ def test_a_time_limit_cuts_a_pass_short(monkeypatch, whole_passes):
         states={"wealth": grid, "wage": mk.rouwenhorst(3, persistence=0.5, deviation=0.2)},
         actions={"saved": grid},
         # The ripples leave the local search short of the best, so one pass is not enough.
-        reward=lambda wealth, wage, saved: np.log(wealth + 1 + wage - saved) + np.sin(40 * saved * wealth),
+        reward=lambda wealth, wage, saved: (
+            np.log(wealth + 1 + wage - saved) + np.sin(40 * saved * wealth)
+        ),
         available=lambda wealth, wage, saved: wealth + 1 + wage > saved,
         transitions={"wealth": lambda saved: saved},
         discount=0.9,

@@ -80,7 +80,8 @@ def _drawn(name: str, distribution: Any, count: int, rng: np.random.Generator) -
 
 def _refuse(what: str, **given: Any) -> None:
     for name in (name for name, value in given.items() if value is not None):
-        raise ModelError(f"{name}= (--{name}) does not apply to {what}.")
+        option = "set" if name == "inputs" else name
+        raise ModelError(f"{name}= (--{option}) does not apply to {what}.")
 
 
 def sensitivity(

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mdpkit.results.text import quoted
 from mdpkit.errors import Error, ModelError
 from mdpkit.models.building.assembly import start_distribution
 from mdpkit.models.course import is_listed
@@ -16,6 +15,7 @@ from mdpkit.planning.average import evaluate_average, solve_average
 from mdpkit.planning.horizon.evaluate import evaluate_horizon
 from mdpkit.planning.horizon.solve import solve_horizon
 from mdpkit.planning.solve import evaluate, solve
+from mdpkit.results.text import quoted
 from mdpkit.runtime import progress
 from mdpkit.runtime.threads import parallel_map
 
