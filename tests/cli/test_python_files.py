@@ -70,3 +70,12 @@ def test_the_help_says_that_the_file_is_run_and_load_does_not_run_it(capsys):
         with pytest.raises(mk.ModelError):
             mk.load(name)
     assert not Path("ran").exists()
+
+
+def test_a_file_may_give_a_model_for_each_step(capsys):
+    Path("ages.py").write_text(
+        "import mdpkit as mk\n"
+        "ages = [mk.MDP.from_rows([('s', 'work', 's', 1, pay)], discount=1) for pay in (7, 30)]\n"
+    )
+    assert main(["solve", "ages.py:ages"]) == 0
+    assert "37" in capsys.readouterr().out

@@ -13,6 +13,7 @@ from typing import Any
 
 import mdpkit as mk
 from mdpkit.errors import ModelError
+from mdpkit.models.kinds import kind_text
 from mdpkit.models.unstored import Model
 
 _NAMED = re.compile(r"(.+\.py)(?::(\w*))?", re.IGNORECASE)
@@ -23,8 +24,12 @@ def is_script(name: str) -> bool:
     return _NAMED.fullmatch(name) is not None
 
 
+def _is_model(thing: Any) -> bool:
+    return isinstance(thing, Model | mk.StepModels | mk.POMDP | mk.Simulator)
+
+
 def _chosen(path: str, name: str | None, names: Mapping[str, Any]) -> Any:
-    models = [x for x, thing in names.items() if isinstance(thing, Model | mk.POMDP | mk.Simulator)]
+    models = [x for x, thing in names.items() if _is_model(thing)]
     if name in names or (not name and len(models) == 1):
         return names[name or models[0]]
     raise ModelError(
@@ -66,8 +71,10 @@ def maker_in(argument: str) -> Callable[..., Any]:
             )
         with _running(path):
             model = named(**settings) if callable(named) else named
-        if not isinstance(model, Model | mk.POMDP | mk.Simulator):
-            raise ModelError(f"{argument} gives a {type(model).__name__}, not a model.")
+        if isinstance(model, list) and model and all(isinstance(x, mk.MDP) for x in model):
+            model = mk.StepModels(model)
+        if not _is_model(model):
+            raise ModelError(f"{argument} gives {kind_text(model)}, not a model.")
         return model
 
     return wraps(named)(make) if inspect.isfunction(named) else make
