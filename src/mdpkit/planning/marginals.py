@@ -49,7 +49,7 @@ class ByVariable:
         pairs = np.flatnonzero(policy.weights)
         states = policy.mdp.rows.pair_states()[pairs]
         chances = self.probabilities[states] * policy.weights[pairs]
-        return states, policy.mdp.pair_actions[pairs], chances
+        return states, policy.mdp.pair_actions[pairs].astype(np.int64), chances
 
     def _summed(self, name: str, numbers: Floats) -> Floats:
         """Add up a number for each state, for each value of a state variable."""
