@@ -67,3 +67,15 @@ def test_wrong_names(solution, given, words):
 def test_other_models_have_no_variables():
     with pytest.raises(mk.ModelError, match="FactoredMDP"):
         mk.plot.values(mk.solve(mk.problems.river_swim()), x="age")
+
+
+def test_of_three_variables_a_switch_is_the_one_that_is_not_drawn():
+    model = mk.FactoredMDP(
+        states={"open": [0, 1], "size": range(6), "luck": range(7)},
+        actions={"act": [0]},
+        reward=lambda size: size,
+        transitions={"open": 0, "size": 0, "luck": 0},
+        discount=0.5,
+    )
+    ax = mk.plot.values(mk.solve(model))
+    assert (ax.get_xlabel().split()[0], ax.get_ylabel()) == ("size", "luck")

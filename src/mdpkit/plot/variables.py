@@ -83,7 +83,7 @@ class View(NamedTuple):
                 if len(free) == 2 and len(every[widest[1]]) <= _CURVES
                 else sorted(free, key=lambda name: name not in widest[:2])
             )
-        else:
+        elif sum(len(every[name]) > _CURVES for name in free) > 1:
             free.sort(key=lambda name: len(every[name]) <= _CURVES)
         if (y and by) or len({*named, *fixed}) < len(named) + len(fixed) or not (x or free):
             raise ModelError(
