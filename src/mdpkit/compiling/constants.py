@@ -17,11 +17,12 @@ def is_ours(thing: Any) -> bool:
     return (thing.__module__ or "").startswith("mdpkit.")
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
+    """Yield the globals and attributes that some code names, with the functions inside it."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
 def constants_of(function: Any, callers: tuple[Any, ...] = ()) -> Hashable:
@@ -32,7 +33,7 @@ def constants_of(function: Any, callers: tuple[Any, ...] = ()) -> Hashable:
     function = getattr(function, "py_func", function)
     if is_ours(function) or function in callers:
         return ()
-    names, scope = sorted(set(_names(function.__code__))), function.__globals__
+    names, scope = sorted(set(names_in(function.__code__))), function.__globals__
     values = [scope[name] for name in names if name in scope]
     values += [function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
     return _describe(tuple(values), names, (*callers, function))
@@ -58,7 +59,7 @@ def _describe(value: Any, names: list[str], callers: tuple[Any, ...]) -> Hashabl
 def with_fixed_scope(function: Any) -> FunctionType:
     """Return a copy of a function, for which its globals and enclosed variables stay as now."""
     scope = function.__globals__
-    names = ["__name__", *_names(function.__code__)]
+    names = ["__name__", *names_in(function.__code__)]
     copy = FunctionType(
         function.__code__,
         {name: scope[name] for name in names if name in scope},

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling import kernel
 from mdpkit.learning.environments.endings import check_episodes_end
 from mdpkit.learning.environments.timed import annuity
 from mdpkit.models.blending import check_measure, reward_amounts
@@ -20,7 +20,7 @@ from mdpkit.models.simulator import start_weights
 from mdpkit.models.unstored import Model
 from mdpkit.results.simulation import Simulation, Transition
 from mdpkit.runtime import memory_budget, progress
-from mdpkit.runtime.randomness import generator
+from mdpkit.runtime.randomness import generator, pick
 
 #: One compiled call makes about this many steps.
 _BATCH = 200_000
@@ -71,18 +71,6 @@ def _tables(mdp: MDP, names: list[str], may_rest: bool, discount: float | None) 
     )
 
 
-@inlined
-def _pick(chances: Floats, start: int, stop: int, luck: float) -> int:
-    """Return the place in which `luck` falls; the last possible one, if rounding leaves it out."""
-    found = start
-    for place in range(start, stop):
-        if chances[place] > 0:
-            found, luck = place, luck - chances[place]
-            if luck < 0:
-                break
-    return found
-
-
 @kernel
 def _advance(
     model: _Tables, chances: Floats, record: _Record, going: Ints, luck: Floats, trail: Floats
@@ -96,8 +84,8 @@ def _advance(
             if model.ends[state]:
                 break
             draws = luck[position, step]
-            pair = _pick(chances, rows.first_pair[state], rows.first_pair[state + 1], draws[0])
-            k = _pick(
+            pair = pick(chances, rows.first_pair[state], rows.first_pair[state + 1], draws[0])
+            k = pick(
                 rows.probabilities, rows.first_outcome[pair], rows.first_outcome[pair + 1], draws[1]
             )
             time = model.durations[k] * (-math.log1p(-draws[2]) if model.exponential else 1.0)

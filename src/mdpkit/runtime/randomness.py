@@ -5,6 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
+from mdpkit.compiling import inlined
 from mdpkit.compiling.structs import Struct
 from mdpkit.errors import ModelError
 
@@ -60,3 +61,15 @@ class Random(Struct):
         """Return a standard normal number (Box and Muller 1958)."""
         radius = math.sqrt(-2 * math.log(1 - self.uniform()))
         return radius * math.cos(2 * math.pi * self.uniform())
+
+
+@inlined
+def pick(chances: np.ndarray, start: int, stop: int, luck: float) -> int:
+    """Return the place in which `luck` falls; the last possible one, if rounding leaves it out."""
+    found = start
+    for place in range(start, stop):
+        if chances[place] > 0:
+            found, luck = place, luck - chances[place]
+            if luck < 0:
+                break
+    return found

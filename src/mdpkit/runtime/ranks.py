@@ -2,7 +2,6 @@
 
 import os
 import platform
-import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import Error, ModelError
+from mdpkit.runtime.interrupts import on_interrupt
 from mdpkit.runtime.threads import at_most, get_threads
 
 T = TypeVar("T")
@@ -37,22 +37,18 @@ class _Failure(NamedTuple):
 def _holding_interrupts() -> Iterator[None]:
     """Keep Ctrl-C for the next exchange: a rank that left at once could strand the others."""
 
-    def hold(*_: Any) -> None:
+    def hold() -> None:
         # The launcher stops every rank when one ends without taking leave of MPI.
         _alarms.append(alarm := threading.Timer(_GRACE, os._exit, [130]))
         alarm.start()
 
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    signal.signal(signal.SIGINT, hold)
+    is_held = False
     try:
-        yield
+        with on_interrupt(hold) as is_held:
+            yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        was_interrupted = bool(_alarms)
-        while _alarms:
+        was_interrupted = is_held and bool(_alarms)
+        while is_held and _alarms:
             _alarms.pop().cancel()
     if was_interrupted:
         raise KeyboardInterrupt

@@ -1,6 +1,5 @@
 """Setting a run up, and driving its loop in chunks."""
 
-import signal
 import threading
 import time
 import weakref
@@ -30,6 +29,7 @@ from mdpkit.learning.values.tables import Values, table
 from mdpkit.models.mdp import MDP
 from mdpkit.models.settings import flag, whole
 from mdpkit.models.timing import refuse_timing
+from mdpkit.runtime.interrupts import on_interrupt
 from mdpkit.runtime.progress import report
 from mdpkit.runtime.randomness import Random, seed_sequence
 
@@ -229,18 +229,11 @@ def _deferred_interrupt(clock: Struct) -> Iterator[list[bool]]:
     """Turn a first Ctrl-C into a request to stop after this step. A second one acts at once."""
     interrupted: list[bool] = []
 
-    def handle(*_: Any) -> None:
+    def handle() -> None:
         if interrupted:
             raise KeyboardInterrupt
         interrupted.append(True)
         clock.stop = clock.pause = 0
 
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    with on_interrupt(handle):
         yield interrupted
-        return
-    signal.signal(signal.SIGINT, handle)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

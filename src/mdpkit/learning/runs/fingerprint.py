@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpkit.compiling.constants import names_in
 from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.models.labels import Labels
 from mdpkit.models.policies.policy import Policy
@@ -42,13 +43,6 @@ def _is_installed(module: str | None) -> bool:
     package = (module or "").partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return package in {"mdpkit", *sys.stdlib_module_names} or "-packages" in file
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
 
 
 def _parts(thing: Any) -> Iterator[Any]:
@@ -104,7 +98,7 @@ def _code_parts(thing: Any) -> Iterator[Any]:
     else:
         yield from (thing.__qualname__, [cell.cell_contents for cell in thing.__closure__ or ()])
         if not _is_installed(thing.__module__):
-            used = [name for name in _names(thing.__code__) if name in thing.__globals__]
+            used = [name for name in names_in(thing.__code__) if name in thing.__globals__]
             yield from (thing.__code__, thing.__defaults__, thing.__kwdefaults__)
             yield [thing.__globals__[name] for name in used]
 

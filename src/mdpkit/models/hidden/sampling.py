@@ -7,6 +7,7 @@ import numpy as np
 from mdpkit.compiling import inlined
 from mdpkit.models.hidden.sensor import Hidden, step_columns
 from mdpkit.models.rows import Floats, Ints, Rows, frozen
+from mdpkit.runtime import randomness
 
 
 class Tables(NamedTuple):
@@ -48,11 +49,8 @@ def tables_of(pomdp: Hidden) -> Tables:
 @inlined
 def pick(rows: Rows, row: int, luck: float) -> int:
     """Return the entry of a row in which a uniform number from [0, 1) falls."""
-    entry, last = rows.first_outcome[row], rows.first_outcome[row + 1] - 1
-    while entry < last and luck >= rows.probabilities[entry]:
-        luck -= rows.probabilities[entry]
-        entry += 1
-    return entry
+    start, stop = np.int64(rows.first_outcome[row]), np.int64(rows.first_outcome[row + 1])
+    return randomness.pick(rows.probabilities, start, stop, luck)
 
 
 @inlined
