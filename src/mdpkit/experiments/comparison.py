@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.experiments.folder import Folder
 from mdpkit.experiments.fresh import Fresh
-from mdpkit.experiments.jobs import Curves, Folder, Job
+from mdpkit.experiments.jobs import Curves, Job
 from mdpkit.experiments.scheduling import run_here, run_on
 from mdpkit.experiments.scoring import OF_STEPS, OF_WEIGHTS, Grading
 from mdpkit.experiments.study import Study

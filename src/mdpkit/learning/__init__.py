@@ -34,7 +34,7 @@ from mdpkit.learning.runs.archive import load_run
 from mdpkit.learning.runs.run import Run, Snapshot
 from mdpkit.learning.schedules import ByVisits, Exponential, Linear
 from mdpkit.learning.search.tree_search import Search, TreeSearch
-from mdpkit.learning.simulate import play, simulate
+from mdpkit.learning.simulation.simulate import play, simulate
 from mdpkit.learning.values.features.aggregation import Aggregation
 from mdpkit.learning.values.features.custom import Features
 from mdpkit.learning.values.features.fourier import Fourier

@@ -1,0 +1,1 @@
+"""Following a policy, to see what it earns."""
