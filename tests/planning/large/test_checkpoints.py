@@ -8,6 +8,7 @@ import pytest
 
 import mdpkit as mk
 from mdpkit.cli import main
+from mdpkit.formats.npz.container import write_archive
 from mdpkit.planning.large.checkpoints import Checkpoint
 from tests.support import needs_signals
 from tests.support.computed import computed, random_tables, stored
@@ -91,3 +92,15 @@ def test_version_1_still_opens(tmp_path):
     path.write_bytes((Path(__file__).parents[2] / "fixtures/checkpoint-v1.npz").read_bytes())
     mdp = mk.MDP.from_rows([("s", "stay", "s", 1, 1)], discount=0.5)
     assert mk.solve(mdp, checkpoint=path).value("s") == 2
+
+
+def test_version_1_of_a_computed_model_had_another_checksum(tmp_path):
+    path, mdp = tmp_path / "run.npz", MODELS["computed"]()
+    truth = mk.solve(mdp, checkpoint=tmp_path / "new.npz")
+    header = {"states": 1300, "discount": 0.99, "checksum": 0}
+    write_archive(path, "Checkpoint", 1, header, {"values": -truth.values})
+    with pytest.raises(mk.ModelError, match="other transitions"):
+        mk.solve(MODELS["stored"](), checkpoint=path)
+    with pytest.raises(mk.ModelError, match=r"discount 0\.99"):
+        mk.solve(mdp.replace(discount=0.5), checkpoint=path)
+    assert mk.solve(mdp, checkpoint=path).iterations < truth.iterations

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
+from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.rows import Floats
 from mdpkit.models.settings import real
 from mdpkit.runtime.files import PathLike, check_writable
 
-KIND, VERSION = "Checkpoint", 1
+KIND, VERSION = "Checkpoint", 2
 
 
 class Checkpoint:
@@ -43,7 +44,11 @@ class Checkpoint:
         try:
             with open_archive(self.path) as archive:
                 archive.expect(KIND, VERSION)
-                for name, own in self._identity.items():
+                known = dict(self._identity)
+                if archive.header["version"] == 1 and isinstance(mdp, ComputedMDP):
+                    # Its checksum covers mean rewards that were summed less accurately.
+                    del known["checksum"]
+                for name, own in known.items():
                     if (other := archive.header[name]) != own:
                         raise ModelError(
                             f"{self.path} is a checkpoint of another model, with "
