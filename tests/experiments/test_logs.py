@@ -54,3 +54,24 @@ def test_what_the_log_cannot_tell_is_refused():
         mk.evaluate_log([("s", "stay", 1, "s")] * 9, {"s": "stay"}, discount=1)
     rarely = mk.evaluate_log(steps, {"s": {"safe": 0.99, "bold": 0.01}}, discount=0.5)
     assert (rarely.low, rarely.high) == pytest.approx((0.99, 1.01)) and rarely.notes
+
+
+def test_a_log_of_many_scattered_states_needs_no_factorisation():
+    rng = np.random.default_rng(0)
+    states = np.append(np.tile(np.arange(20_000), 2), rng.integers(20_000, size=60_000))
+    frame = pandas.DataFrame({"state": states[:-1], "reward": 1.0, "next_state": states[1:]})
+    found = mk.evaluate_log(frame.assign(action="go"), lambda state: "go", discount=0.9)
+    assert (found.low, found.high) == pytest.approx((10, 10))
+
+
+def test_a_loop_that_the_policy_never_reaches_does_not_count():
+    rows = [("s", "go", 3, "end", True)] * 5 + [("far", "go", 1, "far", False)]
+    found = mk.evaluate_log(rows, lambda state: "go", discount=1, start="s")
+    assert found.mean == pytest.approx(3)
+
+
+def test_one_step_says_nothing_of_the_spread_and_unmarked_endings_are_pointed_out():
+    found = mk.evaluate_log([("s", "go", 3, "end", True)], {"s": "go"}, discount=1)
+    assert (found.low, found.mean, found.high) == (-np.inf, 3, np.inf)
+    with pytest.raises(mk.ModelError, match="column called ended"):
+        mk.learn_from_log([("s", "go", 3, "end")] * 20, discount=1)

@@ -1,13 +1,17 @@
 """Two estimates of a policy's value from a log, each with its interval."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.offline.steps import firsts
 from mdpkit.learning.offline.logs import Observed
+from mdpkit.models.mdp import MDP
+from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
+from mdpkit.planning import evaluate
+from mdpkit.planning.objectives.occupancy import expected_visits
 from mdpkit.results.intervals import mean_interval
 
 #: A policy that leaves what the log has tried with more than this chance is not estimated.
@@ -23,29 +27,31 @@ class Estimate(NamedTuple):
     notes: tuple[str, ...]
 
 
-def _visits_and_values(moves: Any, rewards: Any, start: Floats) -> tuple[Floats, Floats]:
-    """Return a chain's discounted visits from the start, and its values where it goes."""
-    from scipy.sparse import csr_array, eye_array, vstack
-    from scipy.sparse.csgraph import breadth_first_order
-    from scipy.sparse.linalg import splu
+def _chain(log: Observed, share: Floats, discount: float) -> Policy:
+    """Return the chain that repeats each step with its `share`, and otherwise ends."""
+    n = len(log.states)
+    rest = np.maximum(1 - np.bincount(log.state, share, n), 0).round(9)
+    states = np.append(log.state, np.arange(n))
+    successors = np.append(np.where(log.ended, n, log.successor), np.full(n, n))
+    rewards = np.bincount(log.state, share * log.reward, n)[states]
+    columns = states, 0, successors, np.append(share, rest), rewards
+    return Policy.uniform(
+        MDP.from_outcomes(range(n + 1), ["follow"], columns, discount=discount, normalize=True)
+    )
 
-    chain, n = csr_array(moves), len(start)
-    chain.eliminate_zeros()
-    rooted = vstack([chain, csr_array(start[None])], "csr")
-    rooted.resize(n + 1, n + 1)
-    kept = breadth_first_order(rooted, n, return_predecessors=False)[1:]
-    visits, values = np.zeros(n), np.zeros(n)
-    try:
-        factors = splu((eye_array(len(kept)) - chain[kept][:, kept]).tocsc())
-        visits[kept], values[kept] = factors.solve(start[kept], "T"), factors.solve(rewards[kept])
-    except RuntimeError:
-        visits[:] = np.inf
+
+def _visits_and_values(
+    log: Observed, share: Floats, discount: float, start: Floats
+) -> tuple[Floats, Floats]:
+    """Return the `_chain`'s discounted visits from the start, and its values where it goes."""
+    visits = expected_visits(_chain(log, share, discount), np.append(start, 0))[:-1]
     if not 0 < visits.sum() < 1e12:
         raise ModelError(
             "As far as the log shows, this policy may never finish, so its total is not finite. "
             "Mark the endings in a column called ended, or use a discount below 1."
         )
-    return visits, values
+    visited = _chain(log, share * (visits[log.state] > 0), discount)
+    return visits, evaluate(visited.mdp, visited).values[:-1]
 
 
 def by_counting(
@@ -56,17 +62,13 @@ def by_counting(
     To first order the error is Σ d(s, a) · (the mean TD error of the pair's steps), where d is the
     policy's discounted visits. Given the pair, those steps are independent, in any order.
     """
-    from scipy.sparse import coo_array
     from scipy.special import ndtri
 
     n, pair = len(policy), log.state * policy.shape[1] + log.action
     counts = np.bincount(pair, minlength=policy.size)
     share, goes_on = policy.ravel()[pair] / counts[pair], ~log.ended
     successor = np.where(goes_on, log.successor, 0)
-    moves = coo_array((discount * share * goes_on, (log.state, successor)), (n, n))
-    visits, values = _visits_and_values(
-        moves, np.bincount(log.state, share * log.reward, n), start[0]
-    )
+    visits, values = _visits_and_values(log, share, discount, start[0])
 
     unlogged = visits * np.maximum(1 - np.bincount(log.state, share, n), 0).round(12)
     if (lost := float(unlogged.sum())) > MOST_UNLOGGED:
@@ -86,6 +88,9 @@ def by_counting(
     if start[1] > 1:
         variance += start[0] @ (values - mean) ** 2 / (start[1] - 1)
     half = float(ndtri((1 + confidence) / 2) * np.sqrt(variance))
+    if not (counts[seen] > 1).any():
+        note = "The log shows none of the policy's steps twice, so it cannot tell how they vary."
+        return Estimate(mean, -np.inf, np.inf, (note,))
     if not lost:
         return Estimate(mean, mean - half, mean + half, ())
     ends = np.array([log.reward.min(), log.reward.max(), 0])

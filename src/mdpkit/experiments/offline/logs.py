@@ -125,7 +125,12 @@ def learn_from_log(
     np.add.at(counts, (seen.state[~tests], seen.action[~tests]), 1)
     enough = counts >= np.minimum(whole("least_count", least_count, 1), counts.max(1))[:, None]
     lessons = _some(seen, ~tests & enough[seen.state, seen.action])
-    best = solve(estimate(lessons, discount=discount, minimize=minimize, never_left="drop"))
+    try:
+        model = estimate(lessons, discount=discount, minimize=minimize, never_left="drop")
+    except ModelError as error:
+        hint = " If episodes end, mark their last steps in a column called ended."
+        raise ModelError(f"{error}{hint * (not seen.ended.any())}") from None
+    best = solve(model)
     # Where the model has nothing to say, do what the log did first.
     places, rows = np.unique(seen.state, return_index=True)
     policy = {
