@@ -21,7 +21,18 @@ def test_a_runs_curves_show_the_average_and_the_sum():
     assert list(mk.plot.curves(run, "accumulated_reward").lines[0].get_ydata()) == [200, 400, 600]
     assert key(mk.plot.curves({"$a": run, "b": run})) == ["$a", "b"]
     with pytest.raises(mk.ModelError, match="accumulated_reward"):
-        mk.plot.curves(run, "regret")
+        mk.plot.curves(run, "returns")
+    with pytest.raises(mk.ModelError, match=r"mk\.compare"):
+        mk.plot.curves(run, "loss")
+
+
+def test_a_study_of_prediction_shows_the_error_and_equal_cells_have_no_best():
+    tried = mk.vary(mk.TD(), step_size=[0.001, 0.1], initial=[0, 50])
+    study = mk.compare(BEAM, tried, steps=600, seeds=2)
+    (errors,) = [ax for ax in mk.plot.overview(study).axes if ax.images]
+    expected = study.summary("value_error")["mean"].to_numpy().reshape(2, 2).T
+    np.testing.assert_allclose(errors.images[0].get_array(), expected)
+    assert errors.patches and not mk.plot.heatmap(study, "average_reward").patches
 
 
 def test_a_snapshot_shows_its_own_values_actions_and_steps():

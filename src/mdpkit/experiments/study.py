@@ -177,7 +177,8 @@ class Study:
         table = [["learner", *(variant.title for variant in self.variants)]]
         for metric in [*self._headline_metrics(), "accumulated_reward"]:
             last = self.columns[metric][..., -1], self.columns["diverged"][..., -1]
-            table.append([metric.replace("_", " "), *map(text, *last)])
+            heading = metric.replace("reward", "cost") if self.minimize else metric
+            table.append([heading.replace("_", " "), *map(text, *last)])
         headline = (
             f"After {self._times()[-1]:,} {self.unit}s: means over {len(self.seeds):,} "
             f"seed{'s' * (len(self.seeds) > 1)}, with 95% intervals"

@@ -129,14 +129,14 @@ def wrapped(panels: Sequence[Panel]) -> Rows:
 
 
 def _study_rows(study: Any) -> Rows:
-    metrics = [
-        studies.usual_metric(study),
-        "loss" if "loss" in study.metrics else "accumulated_reward",
-    ]
+    metrics = [studies.usual_metric(study)]
+    if not studies.predicts(study):
+        scored = [name for name in ("loss", "regret") if name in study.metrics]
+        metrics += scored[:1] or ["accumulated_reward"]
     if len(study.settings) >= 2 and study.summary(metrics[0])["learner"].nunique() == 1:
         return [[Panel(partial(studies.heatmap, study, m), (5.8, 4.2)) for m in metrics]]
-    first, second = (partial(studies.curves, study, metric) for metric in metrics)
-    return [[Panel(partial(first, key=False), (5.0, 4.0)), Panel(second, (7.2, 4.0))]]
+    *others, last = (partial(studies.curves, study, metric) for metric in metrics)
+    return [[*(Panel(partial(x, key=False), (5.0, 4.0)) for x in others), Panel(last, (7.2, 4.0))]]
 
 
 def sensitivity_rows(found: Any) -> Rows:

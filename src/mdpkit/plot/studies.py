@@ -9,7 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from mdpkit.errors import ModelError
+from mdpkit.experiments.scoring import OF_STEPS, OF_WEIGHTS
 from mdpkit.experiments.study import Study
+from mdpkit.learning.rules.learner import STATE_VALUES
 from mdpkit.learning.runs.run import Run
 from mdpkit.models.labels import name_some
 from mdpkit.plot import cells, style
@@ -18,9 +20,17 @@ from mdpkit.plot import cells, style
 _LOSSES = ("loss", "value_error", "regret", "diverged")
 
 
+def predicts(study: Study) -> bool:
+    """Whether a study scores only learners of a given policy's values, who all earn the same."""
+    learned = {variant.learner.learns for variant in study.variants}
+    return learned == {STATE_VALUES} and "value_error" in study.metrics
+
+
 def usual_metric(thing: Any) -> str:
     """Return the metric that is shown unless another is asked for."""
     if isinstance(thing, Study):
+        if predicts(thing):
+            return "value_error"
         return "episode_reward" if "episode_reward" in thing.metrics else "average_reward"
     episodic = isinstance(thing, Run) and thing.episode >= len(thing.snapshots)
     return "episode_reward" if episodic else "average_reward"
@@ -63,6 +73,11 @@ def _run_curve(run: Any, metric: str) -> Any:
             "Pass what mk.learn or mk.compare returned."
         )
     frame = run.to_frame()
+    if metric in OF_WEIGHTS + OF_STEPS:
+        raise ModelError(
+            f"A run does not know its {metric}, which takes the true model. A study does: "
+            "pass what mk.compare(env, learner, ..., seeds=1) returns."
+        )
     metrics = [name for name in frame.columns if name != run.unit]
     return frame.rename(columns={checked_name("metric", metric, metrics): "mean"})
 
@@ -99,7 +114,7 @@ def curves(
     metric : str, optional
         A column of ``thing.to_frame()``, such as "average_reward" (per step, since the previous
         snapshot), "accumulated_reward" or a study's "loss". By default it is "average_reward", or
-        "episode_reward" where there are episodes.
+        "episode_reward" where there are episodes; for a study of prediction, "value_error".
     ax : matplotlib.axes.Axes, optional
     confidence : float
         The level of each band, which is for the mean.
@@ -225,7 +240,8 @@ def heatmap(
         ax, table, limits, in_words(metric, study), scale, origin="lower", aspect="auto"
     )
     cells.write_table(ax, image, table, None, decimals)
-    if (less or metric.endswith(("reward", "action"))) and not np.isnan(table).all():
+    differ = len(np.unique(table[~np.isnan(table)])) > 1
+    if differ and (less or metric.endswith(("reward", "action"))):
         row, column = np.unravel_index(np.nanargmin(table if less else -table), table.shape)
         corner = float(column) - 0.46, float(row) - 0.46
         ax.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, ec=style.INK, lw=1.6, label="best"))
