@@ -117,3 +117,9 @@ def test_a_users_rule_cannot_write_to_the_actions_of_another_state():
 
     with pytest.raises(IndexError, match="At step 1, compiled code used a state, an action"):
         mk.learn(MDP, Overreaching(), steps=1)
+
+
+def test_a_run_is_not_archived_under_the_name_of_a_table(tmp_path):
+    with pytest.raises(mk.ModelError, match=r"mk\.save\(run"):
+        mk.learn(mk.problems.beam_grid(), steps=9).save(tmp_path / "run.csv")
+    assert not list(tmp_path.iterdir())

@@ -54,6 +54,7 @@ def format_of(path: PathLike) -> ModuleType:
         return import_module(FORMATS[".parquet"])
     if (suffix := suffix_of(path)) not in FORMATS:
         hint = " For a picture, use plot.save (--plot)." * (suffix in (".png", ".pdf", ".svg"))
+        hint += " For a page, use report (--report) or plot.save (--plot)." * (suffix == ".html")
         raise ModelError(
             f"{path}: cannot tell the type of this file from its name. "
             f"The known types are {', '.join(FORMATS)}, each also with .gz added.{hint}"

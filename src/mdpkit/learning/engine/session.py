@@ -195,7 +195,7 @@ class Session:
 
     def run(self, stop: int, cancel: threading.Event | None = None) -> None:
         """Advance to a time, in chunks of a fraction of a second. Ctrl-C stops between steps."""
-        clock, loop, chunk = self.clock, self.loop, 1024
+        clock, loop, chunk = self.clock, self.loop, 16
         if loop.closed:
             self.recorder.forget_last()
             loop.closed = False

@@ -8,6 +8,8 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.formats.npz.container import write_archive
+from mdpkit.formats.registry import FORMATS
+from mdpkit.formats.streams import suffix_of
 from mdpkit.learning.engine import checkpoints
 from mdpkit.learning.engine.loop import DivergenceError
 from mdpkit.learning.engine.recording import (
@@ -210,6 +212,11 @@ class Run(Snapshot):
 
     def save(self, path: PathLike) -> None:
         """Write the run to an .npz file, from which `load_run` reads it."""
+        if (suffix := suffix_of(path)) != ".npz" and suffix in FORMATS:
+            raise ModelError(
+                f"Cannot write {path}: a run is saved in an .npz file. For a table of its curves, "
+                "use mk.save(run, path)."
+            )
         write_archive(path, "Run", VERSION, *pack(self))
 
     def __reduce__(self) -> Any:

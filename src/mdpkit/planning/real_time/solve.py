@@ -109,7 +109,9 @@ def rtdp(
     refuse_query(mdp, "rtdp")
     refuse_dead_ends(mdp, "Use solve.")
     if mdp.start is None:
-        raise ModelError("rtdp plans from the start, and this model has none. Pass start= to it.")
+        raise ModelError(
+            "rtdp plans from the start, and this model has none. Use model.replace(start=...)."
+        )
     if mdp.must_terminate:
         raise ModelError("rtdp cannot keep to policies that must terminate. Use solve.")
     tol = None if tol is None else real("tol", tol, 1e-300)
