@@ -49,7 +49,7 @@ def tables_of(pomdp: Hidden) -> Tables:
 @inlined
 def pick(rows: Rows, row: int, luck: float) -> int:
     """Return the entry of a row in which a uniform number from [0, 1) falls."""
-    start, stop = np.int64(rows.first_outcome[row]), np.int64(rows.first_outcome[row + 1])
+    start, stop = rows.first_outcome[row], rows.first_outcome[row + 1]
     return randomness.pick(rows.probabilities, start, stop, luck)
 
 
