@@ -39,7 +39,7 @@ def _back_up(
             for pair in range(start, stop):
                 q = rows.rewards[pair] + discount * worth[kinds[pair]]
                 if q > best:
-                    best, choice = q, pair
+                    best, choice = q, np.uint64(pair)
             choices[state] = choice
         new_values[state] = best
         change = widen(change, old, best)

@@ -116,7 +116,7 @@ class GaussSeidel:
         if self._evaluator.evaluations != 1 or problem.discount == 1 or aim.enough is not None:
             return False
         doubt = aim.slack / FORCING / (1 - problem.discount)
-        return doubt > np.ptp(values) / 10 and has_sparse_rewards(problem, choices)
+        return doubt > float(np.ptp(values)) / 10 and has_sparse_rewards(problem, choices)
 
     def improve(self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim) -> None:
         """Improve values and a policy. A switch counts if it gains well over the aim's slack."""

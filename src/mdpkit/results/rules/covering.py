@@ -18,7 +18,7 @@ _TRIED, _ENDINGS = 5, 3
 #: A list of up to this many rules is sought in several ways.
 _SHORT = 30
 #: Of many more cases than this, a sample is tried first: if it takes too many rules, all would.
-_SAMPLE = 10_000
+_SAMPLE, _SAMPLE_PER_RULE = 10_000, 100
 
 
 class Line(NamedTuple):
@@ -154,8 +154,8 @@ def _pruned(task: Cases, lines: list[Line]) -> list[Line]:
 
 def exact_lines(task: Cases, most: int) -> list[Line] | None:
     """Return few rules that give each case one of its best actions; None if they pass `most`."""
-    if task.count > 5 * _SAMPLE:
-        sample = np.sort(np.random.default_rng(0).choice(task.count, _SAMPLE, replace=False))
+    if task.count > 4 * (size := min(_SAMPLE, _SAMPLE_PER_RULE * most)):
+        sample = np.sort(np.random.default_rng(0).choice(task.count, size, replace=False))
         if exact_lines(task.taking(sample), most + 2) is None:
             return None
     endings = task.ranked(np.arange(task.count))[0][:_ENDINGS].tolist()
