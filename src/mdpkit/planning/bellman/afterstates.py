@@ -13,8 +13,7 @@ from mdpkit.planning.bellman.operator import Ahead, Change, Sweep
 from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.bellman.sweeps import expect, widen
-from mdpkit.runtime.rounding import allowance
+from mdpkit.planning.bellman.sweeps import expect, largest_allowance, widen
 
 
 @kernel
@@ -72,7 +71,7 @@ class AfterstateOperator(StoredOperator):
         return len(self._kinds) + len(self._rows.successors)
 
     def _allowance(self) -> float:
-        return allowance(int(np.diff(self._rows.first_outcome).max()))
+        return largest_allowance(self._rows)
 
     def _expectations(self, kinds: Ints) -> Ahead:
         """Return the map from v to W(kind) = Σ_t p(t | kind) v(t), for some kinds in order."""

@@ -57,6 +57,10 @@ class Explained(Measuring):
         steps, n = getattr(self, "horizon", 1), len(self.values)
         if (room := min(n * steps, SHOWN) // 2) < 2 or n * steps > _UNASKED_CASES or steps > 200:
             return []
+        # Tests are tried on each part of a state, and on the sums and differences of two.
+        parts = len(first) if isinstance(first := self.mdp.states[0], tuple) else 1
+        if n * steps * parts**2 > 10 * _UNASKED_CASES:
+            return []
         if not is_affordable(self.mdp, 5 * _UNASKED_PAIRS / steps):
             return []
         # Finding the ties reads every transition, which printing must not do for a large model.

@@ -17,6 +17,8 @@ from mdpkit.results.rules.verdicts import Menu, Verdict
 _TRIED, _ENDINGS = 5, 3
 #: A list of up to this many rules is sought in several ways.
 _SHORT = 30
+#: Up to this many cases, every way is tried.
+_SMALL = 300
 #: Of many more cases than this, a sample is tried first: if it takes too many rules, all would.
 _SAMPLE, _SAMPLE_PER_RULE = 10_000, 100
 
@@ -162,13 +164,18 @@ def exact_lines(task: Cases, most: int) -> list[Line] | None:
     may_curve = sum(not x.is_derived and x.ordered > 2 for x in task.features) > 1
     ways = [(x, curved) for curved in (False, True)[: 1 + may_curve] for x in (None, *endings)]
     best: list[Line] | None = None
+    is_hopeless = False
     for number, (ending, curved) in enumerate(ways):
+        # In a large task, another last rule is worth trying only if the first try came near.
+        if ending is not None and is_hopeless and task.count > _SMALL:
+            continue
         room = most + 2 if best is None else len(best) + 2
         if curved and best is not None and len(best) < 4:
             break
         lines = _covered(
             task, min(room, 6 if curved else _SHORT) if number else room, ending, curved
         )
+        is_hopeless = is_hopeless if ending is not None else not (lines or best)
         if lines and len(lines) <= 10 * _SHORT:
             lines = _pruned(task, lines)
         if (
