@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from docutils import nodes
+from matplotlib.sphinxext.plot_directive import PlotDirective
 
 import mdpkit
 
@@ -101,6 +102,16 @@ def trim_code_blocks(app, doctree):
             block[:] = [nodes.Text(block.rawsource)]
 
 
+class NumberedPlot(PlotDirective):
+    """MyST parses each block as a new document, so all of a page's plots would be its first."""
+
+    def run(self):
+        document = self.state_machine.document
+        document["_plot_counter"] = document.settings.env.new_serialno("plot")
+        return super().run()
+
+
 def setup(app):
+    app.add_directive("plot", NumberedPlot, override=True)
     app.connect("doctree-read", trim_code_blocks)
     app.connect("builder-inited", write_reference, priority=100)
