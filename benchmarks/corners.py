@@ -27,7 +27,7 @@ def against_storm(folder: Path) -> Iterator[list[str]]:
             or row["file"].startswith("haddad")
             or "rational" in row["file"]
         ):
-            continue  # Storm's iteration does not converge on Haddad and Monmege's.
+            continue  # Haddad and Monmege's are made to defeat iterations like Storm's.
         kind = f'R{{"{row["reward_model"]}"}}' if row["reward_model"] else "P"
         text = f'{kind}{row["direction"]}=? [F "{row["target_label"]}"]'
         plain = stormpy.build_model_from_drn(str(folder / row["file"]))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.labels import Labels
+from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 
 
@@ -32,6 +33,9 @@ def policy_entries(policy: Policy) -> list[Any]:
     mdp = policy.mdp
     if policy.is_deterministic:
         return chosen_actions(mdp, policy.choices)
+    if not isinstance(mdp, MDP):
+        mixtures = map(policy.probabilities, mdp.states)
+        return [{str(action): p for action, p in x.items()} or None for x in mixtures]
     used, names = np.flatnonzero(policy.weights), keys(mdp.action_labels)
     codes = mdp.pair_actions[used].tolist()
     entries = zip(map(names.__getitem__, codes), policy.weights[used].tolist(), strict=True)

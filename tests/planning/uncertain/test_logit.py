@@ -90,7 +90,7 @@ def test_a_factored_model_agrees_with_its_stored_copy():
     assert not mdp.if_small and np.isinf(found.values).any()
     assert found.values == pytest.approx(stored.values, 1e-7)
     assert found.policy[mdp.states[152]] == pytest.approx(stored.policy[mdp.states[152]], abs=1e-5)
-    assert "Logit policy" in str(found)
+    assert "Logit policy" in str(found) and len(found.to_dict()["policy"]) == 300
 
 
 @pytest.mark.parametrize("large", [False, True])

@@ -151,3 +151,11 @@ def test_a_fault_in_an_interval_file_is_placed(tmp_path, old, new, words):
     (path := tmp_path / "model.drn").write_text(DRN.replace(old, new))
     with pytest.raises(mk.ModelError, match=words):
         mk.load(path, reward="steps", target="done")
+
+
+def test_tied_outcomes_at_their_low_limits_leave_a_tiny_chance_its_digits(tmp_path):
+    rows = ["s,go,a,1e-12,0.1,1", "s,go,b,1e-12,0.1,1", "s,go,c,0.5,1,0"]
+    (path := tmp_path / "rare.csv").write_text(
+        "\n".join(["state,action,next,low,high,reward", *rows])
+    )
+    assert mk.solve_robust(mk.load(path, discount=1)).value("s") == pytest.approx(2e-12, 1e-8, 0)

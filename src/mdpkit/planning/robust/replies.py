@@ -94,9 +94,14 @@ def _doubt(
     """The size of the terms whose rounding can move Q.
 
     Beside its own terms, those are an outcome that is left between its limits, and any two that
-    are too close to be ranked.
+    are too close to be ranked, unless both are surely better than all that keep more than their
+    low limits.
     """
     size = between = tied = spare = 0.0
+    edge = -np.inf
+    for j in range(np.uint64(count)):
+        if chances[np.uint64(start) + j] > limits.low[np.uint64(start) + j]:
+            edge = max(edge, row.worths[j] + 2 * EPSILON * row.sizes[j])
     for i in range(count):
         own = np.uint64(row.order[np.uint64(i)])
         k = np.uint64(start) + own
@@ -107,7 +112,8 @@ def _doubt(
         if i:
             other = np.uint64(row.order[np.uint64(i - 1)])
             both = row.sizes[own] + row.sizes[other]
-            if row.worths[own] - row.worths[other] <= 2 * EPSILON * both:
+            is_close = row.worths[own] - row.worths[other] <= 2 * EPSILON * both
+            if is_close and row.worths[other] - 2 * EPSILON * both <= edge:
                 tied = max(tied, both)
     return size + summed * between + min(spare, 1.0) * tied
 
