@@ -81,3 +81,55 @@ def test_steps_and_horizons(run):
 )
 def test_mistakes_get_the_way_out(run, line, words):
     assert words in run(line, 2)
+
+
+AGES = "Age,state,action,next_state,probability,QALYs,cost\n" + "".join(
+    f"{age},ill,wait,ill,1,0.5,0\n{age},ill,operate,well,1,0,9\n{age},well,wait,well,1,0.9,0\n"
+    for age in range(70, 75)
+)
+BY_AGE = "ages.csv --discount 1 --start ill --column step=Age --column reward=QALYs"
+
+
+def test_an_age_column_is_suggested_as_the_step(run, tmp_path):
+    (tmp_path / "ages.csv").write_text(AGES)
+    assert '--column "step=Age"' in run("solve ages.csv --discount 1", 2)
+
+
+def test_answers_keep_the_tables_ages_and_its_name_for_the_reward(run, tmp_path):
+    (tmp_path / "ages.csv").write_text(AGES)
+    # With n years left, operating gives 0.9 (n - 1) and waiting 0.5 n, so it pays for n ≥ 3.
+    text = run(f"solve {BY_AGE} -o plan.csv --report page.html")
+    assert "operate from Age 70, wait from Age 73" in text
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Age ≤ 72" in page or "Age ≥ 73" in page
+    assert "Expected total QALYs" in page
+    assert (tmp_path / "plan.csv").read_text(encoding="utf-8-sig").startswith("step,Age,state")
+    assert run(f"evaluate {BY_AGE} plan.csv --json")["start_value"] == pytest.approx(3.6)
+    assert run(f"evaluate {BY_AGE} plan.csv --trace").splitlines()[-1].startswith("75")
+
+
+def test_a_rate_given_as_the_discount_is_turned_into_a_factor_for_the_user(run, capsys):
+    assert "--discount 0.966184" in run("solve roads.csv --discount 3.5%", 2)
+    assert main(["solve", "roads.csv", "--discount", "0.035"]) == 0
+    assert "--discount 0.966184" in capsys.readouterr().err
+
+
+def test_a_horizon_takes_the_first_steps_of_a_table(run, tmp_path):
+    (tmp_path / "ages.csv").write_text(AGES)
+    assert run(f"solve {BY_AGE} --horizon 3 --json")["start_value"] == pytest.approx(1.8)
+    assert run(f"evaluate {BY_AGE} optimal --horizon 2 --json")["start_value"] == pytest.approx(1)
+    assert "5 models for 9 steps" in run(f"solve {BY_AGE} --horizon 9", 2)
+
+
+def test_a_limited_plan_shows_its_later_steps(run, tmp_path):
+    (tmp_path / "ages.csv").write_text(AGES)
+    assert "As rules" in run(f"solve {BY_AGE} --limit cost=4.5")
+    assert "cost at any level" in run(f"solve {BY_AGE} --limit cost=1e999")
+
+
+def test_a_sensitivity_finds_changes_after_the_first_step(run, tmp_path):
+    (tmp_path / "ages.csv").write_text(AGES)
+    # Operating at 72 pays if 0.4 (γ + γ²) > 0.5, from γ = 0.725; at 71 from 0.615; at 73 never.
+    text = run(f"sensitivity {BY_AGE.replace('--discount 1', '--set discount=0.7:1')}")
+    assert "No best first action changes" in text
+    assert "in state 'ill' at Age 72\n" in text

@@ -13,7 +13,7 @@ from mdpkit.cli.answers import (
     show_route,
 )
 from mdpkit.cli.doubts import doubt_options
-from mdpkit.cli.measures import load_with_steps
+from mdpkit.cli.measures import first_steps, load_with_steps
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import report_option, save_plot, save_report
 from mdpkit.cli.source import Source, as_asked, model_options, typed_label
@@ -127,7 +127,7 @@ def command(
             raise click.UsageError(advice)
     check_table(output)
     sums = discounted or not (questions or trace) or name == "optimal"
-    mdp = load_with_steps(source, sums and not average)
+    mdp = first_steps(load_with_steps(source, sums and not average), horizon)
     average, horizon = as_asked(mdp, average, horizon)
     if isinstance(mdp, mk.StepModels):
         horizon = models_by_step(mdp, horizon)[1]

@@ -4,7 +4,7 @@ import click
 
 import mdpkit as mk
 from mdpkit.cli.answers import answer_options, check_table, save_result, show_route
-from mdpkit.cli.measures import load_with_steps, measuring
+from mdpkit.cli.measures import first_steps, load_with_steps, measuring
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
 from mdpkit.cli.source import Source, model_options
@@ -38,6 +38,7 @@ def command(
     """
     check_table(output)
     model = load_with_steps(measuring(source, [name] if name else []), not average)
+    model = first_steps(model, horizon)
     if name is None and len(model.measures) != 1:
         raise click.UsageError("Name the measure to trade against: mdpkit frontier MODEL MEASURE.")
     settings = {"maximize": maximize, "tol": tol, "time_limit": time_limit}

@@ -43,3 +43,8 @@ def load_with_steps(source: Source, needs_discount: bool) -> Any:
     """Return an MDP, or a model for each step."""
     model = source.load(needs_discount)
     return model if isinstance(model, mk.StepModels) else source.as_mdp(model)
+
+
+def first_steps(model: Any, horizon: int | None) -> Any:
+    """Return a model for each step cut off at --horizon, and any other as it is."""
+    return model[:horizon] if horizon and isinstance(model, mk.StepModels) else model

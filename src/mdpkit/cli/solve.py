@@ -16,10 +16,11 @@ from mdpkit.cli.answers import (
 )
 from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.guard import writable
-from mdpkit.cli.measures import measuring, typed_limits
+from mdpkit.cli.measures import first_steps, measuring, typed_limits
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import report_option, save_plot, save_report
 from mdpkit.cli.source import Source, as_asked, model_options
+from mdpkit.models.steps import step_naming
 from mdpkit.results.text import SHOWN
 
 #: Up to this many states times steps, a plan is printed with its changes of action.
@@ -28,18 +29,20 @@ _SMALL_PLAN = 20_000
 
 def _changes(plan: Any, most: int | None) -> list[str]:
     """Return a line for each state whose action depends on the step."""
-    lines = []
+    lines, (name, first) = [], step_naming(plan.mdp)
     for state in plan.mdp.states:
         actions = [plan.action(state, step) for step in range(plan.horizon)]
         spans = [
-            f"{x} from step {next(k)}" for x, k in groupby(range(len(actions)), actions.__getitem__)
+            f"{x} from {name} {first + next(k)}"
+            for x, k in groupby(range(len(actions)), actions.__getitem__)
         ]
         if len(spans) > 1:
             lines.append(f"  {state}: {', '.join(spans)}")
     if not lines:
         return ["The same actions are best at every step."]
     more = [f"  ... and {len(lines) - most:,} more"] if most and len(lines) > most else []
-    return ["Actions that change with the step, counted from 0:", *lines[:most], *more]
+    unit = "the step, counted from 0" if name == "step" else name
+    return [f"Actions that change with {unit}:", *lines[:most], *more]
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ class Wishes:
             if in_full:
                 show("\n".join(_changes(result, limit)))
         else:
-            show(result.to_text(limit))
+            later = result._rules_in_brief() if isinstance(result, mk.LimitedSolution) else []
+            show("\n".join([result.to_text(limit), *later]))
 
 
 @click.command("solve")
@@ -152,9 +156,8 @@ def command(
 ) -> None:
     """Find the best policy and its values, with a true error bound.
 
-    MODEL is a file, a built-in problem such as beam-grid, gym:ID, or model.py:NAME, which RUNS that
-    Python file and takes the model called NAME. For a POMDP, --tol is the gap between the bounds
-    (0.001), and --time-limit (10) stops the search with true bounds.
+    MODEL is a file, a built-in problem such as beam-grid, or gym:ID. For a POMDP, --tol is the gap
+    between the bounds (0.001), and --time-limit (10) stops the search with true bounds.
     """
     limits = typed_limits(limit_texts)
     if limits and max_rules:
@@ -201,7 +204,7 @@ def command(
             )
         return save_plot(solve_pomdp.run(model, horizon, tol, time_limit, as_json, output), plot)
     if isinstance(model, mk.StepModels) and not (average or checkpoint):
-        mdp, horizon = model, horizon or len(model)
+        mdp, horizon = first_steps(model, horizon), horizon or len(model)
     else:
         mdp = source.as_mdp(model)
     if horizon and time_limit is not None:

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 import mdpkit as mk
+from mdpkit.cli.messages import note
 from mdpkit.cli.scripts import is_script, maker_in
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.models.building.assembly import checked_discount
@@ -21,8 +22,29 @@ from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.unstored import Model
 
-_OPTIONS = {
-    "discount": {"type": float, "help": "From 0 to 1; 1 means the total reward."},
+#: Up to this, a discount may well be meant as a rate.
+_LIKE_A_RATE = 0.12
+
+
+def _factor(rate: float) -> str:
+    return f"For a rate of {100 * rate:g}% a step, pass --discount {1 / (1 + rate):.6g}."
+
+
+def _discount(text: str) -> float:
+    """Read --discount, which those who think in rates mistake for one."""
+    if percent := re.fullmatch(r"(\d+\.?\d*) ?%", text):
+        raise ValueError(f"it is a factor from 0 to 1. {_factor(float(percent[1]) / 100)}")
+    if 0 < (discount := float(text)) <= _LIKE_A_RATE:
+        note(f"The next step counts only {100 * discount:g}% as much. {_factor(discount)}")
+    return discount
+
+
+_OPTIONS: dict[str, Any] = {
+    "discount": {
+        "type": _discount,
+        "metavar": "FACTOR",
+        "help": "From 0 to 1; 1 means the total reward.",
+    },
     "minimize": {"is_flag": True, "help": "The rewards are costs."},
     "normalize": {"is_flag": True, "help": "Rescale probabilities that are counts or weights."},
     "start": {"metavar": "STATE", "help": "The state where the process starts."},
@@ -334,7 +356,7 @@ def shared_options(*names: str) -> Callable[[Any], Any]:
 
     def decorate(function: Any) -> Any:
         for name in reversed(names):
-            click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(function)  # type: ignore[arg-type]
+            click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(function)
         return function
 
     return decorate

@@ -37,7 +37,7 @@ def reward_amounts(mdp: Any) -> Amounts:
 def paying(mdp: Any, amounts: Amounts, dead_ends: bool = True, **changes: Any) -> Any:
     """Return the model with another reward and other fields; its `dead_ends` may stay so."""
     twin = copy.copy(mdp)
-    vars(twin).update(changes)
+    vars(twin).update({"reward_name": ""} | changes)
     timing = twin.timing and twin.timing._replace(reward=amounts)
     rewards, own = by_pair(mdp.rows, twin.sign * amounts.totals(timing) + 0.0)
     if dead_ends and (dead := mdp.rows.rewards == -np.inf).any():
@@ -59,7 +59,8 @@ def with_quantities(mdp: Any, changes: Mapping[str, Any]) -> Any:
     draft = Draft(mdp.states, mdp.action_labels, mdp.rows, mdp.pair_actions, reward.lumps)
     measures, timing = recounted(draft, changes, mdp.is_dead_end)
     measures = measures if "measures" in changes else mdp.measures
-    return paying(mdp, reward, measures=measures, timing=timing or mdp.timing)
+    timing = timing or mdp.timing
+    return paying(mdp, reward, measures=measures, timing=timing, reward_name=mdp.reward_name)
 
 
 def checked_weights(mdp: Any, weights: Mapping[str, Any]) -> tuple[float, dict[str, float]]:

@@ -43,7 +43,10 @@ def models_by_step(given: Any, horizon: int | None) -> tuple[Models, int]:
     """Return the model of each step, and the horizon."""
     if is_listed(given):
         if not given or horizon not in (None, len(given)):
-            raise ModelError(f"There are {len(given)} models for {horizon or 'the'} steps.")
+            raise ModelError(
+                f"There are {len(given)} models for {horizon or 'the'} steps. Give one for each "
+                "step, as models[:n] does for the first n."
+            )
         listed = given if isinstance(given, StepModels) else tuple(given)
         given, horizon = listed.__getitem__, len(given)
     elif isinstance(given, Model):

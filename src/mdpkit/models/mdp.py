@@ -77,6 +77,10 @@ class MDP:
         How long each outcome takes. The rewards in `rows` are then a step's undiscounted totals.
     intervals : Intervals or None
         The least and the greatest probability of each outcome.
+    step_label : (str, int) or None
+        What a table calls this model's step, such as ``("Age", 65)``, if not just a step.
+    reward_name : str
+        What a table calls the reward, such as "QALYs", if not just a reward or a cost.
     layout : Layout or None
         The geometry, if the states are cells of a grid.
     chart : Chart or None
@@ -107,6 +111,8 @@ class MDP:
     measures: Mapping[str, Amounts] = field(default_factory=dict)
     timing: Timing | None = None
     intervals: Intervals | None = None
+    step_label: tuple[str, int] | None = None
+    reward_name: str = ""
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False

@@ -25,6 +25,19 @@ _STACKABLE = {"discount", "minimize", "start", "measures"}
 _SHARED = "action_labels", "discount", "minimize", "measures", "time_limit", "must_terminate"
 
 
+def step_naming(mdp: Any) -> tuple[str, int]:
+    """Return what to call the steps that begin with a model, and the number of the first."""
+    return getattr(mdp, "step_label", None) or ("step", 0)
+
+
+def with_step_names(frame: Any, mdp: Any) -> Any:
+    """Add a column such as "Age" to a frame with a step column, if the model's table had one."""
+    name, first = step_naming(mdp)
+    if name not in frame:
+        frame.insert(1, name, frame["step"] + first)
+    return frame
+
+
 def _array(data: Any, what: str) -> Floats:
     if is_labelled(data) or (isinstance(data, list | tuple) and any(map(is_labelled, data))):
         raise ModelError(

@@ -6,24 +6,24 @@ from mdpkit.planning.average import (
     evaluate_average,
     solve_average,
 )
-from mdpkit.planning.bellman_equation import BellmanTerms, Term, bellman_terms
 from mdpkit.planning.frontiers import Frontier, frontier
 from mdpkit.planning.goal import Route
 from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
-from mdpkit.planning.horizon.questions import HorizonAnswer
 from mdpkit.planning.horizon.solve import Plan, solve_horizon
 from mdpkit.planning.limits.solution import LimitedSolution
 from mdpkit.planning.logit.fit import RewardFit, fit_rewards
 from mdpkit.planning.logit.solve import LogitSolution
 from mdpkit.planning.lotteries import LotteryEvaluation
-from mdpkit.planning.policy_answers import Distribution, Loss, Steps, Times
-from mdpkit.planning.policy_questions import (
+from mdpkit.planning.questions.answers import Distribution, Loss, Steps, Times
+from mdpkit.planning.questions.ask import (
     ending_chances,
     expected_steps,
     expected_time,
     long_run_distribution,
     policy_loss,
 )
+from mdpkit.planning.questions.bellman_equation import BellmanTerms, Term, bellman_terms
+from mdpkit.planning.questions.over_horizon import HorizonAnswer
 from mdpkit.planning.real_time.solution import StartSolution
 from mdpkit.planning.real_time.solve import rtdp
 from mdpkit.planning.robust.results import (

@@ -31,8 +31,9 @@ from mdpkit.planning.objectives.semi_markov.average import (
     policy_biases,
 )
 from mdpkit.planning.refusals import checked
-from mdpkit.planning.solutions import Evaluation, Solution, notes_on_reading
+from mdpkit.planning.solutions import Evaluation, Solution
 from mdpkit.results.digits import rounded_up
+from mdpkit.results.notes import notes_on_reading
 from mdpkit.results.text import Bounded
 from mdpkit.runtime.rounding import ROUND_UP
 

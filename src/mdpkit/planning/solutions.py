@@ -10,7 +10,6 @@ import numpy as np
 from mdpkit.models import display
 from mdpkit.models.blending import counting
 from mdpkit.models.held import held_chain
-from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.neighbourhood import neighbourhood
 from mdpkit.models.policies.policy import Policy
@@ -28,7 +27,8 @@ from mdpkit.planning.objectives.semi_markov.discounted import discounted_problem
 from mdpkit.planning.objectives.sums import best_sum, policy_sum
 from mdpkit.planning.sampling_error import Estimating, rough
 from mdpkit.results.data import by_state, chosen_actions, keys, policy_entries
-from mdpkit.results.digits import number_text, number_texts, rounded_up
+from mdpkit.results.digits import number_text, number_texts
+from mdpkit.results.notes import accuracy_text, dead_ends_of, discount_text, notes_on_reading
 from mdpkit.results.text import SHOWN, Bounded, label_text
 from mdpkit.runtime.rounding import EPSILON
 
@@ -38,26 +38,6 @@ if TYPE_CHECKING:
 
 #: From this many transitions on, a question about one state reads only that state's rows.
 _LARGE = 20_000_000
-
-
-def _dead_ends(mdp: Any) -> Ints:
-    return np.flatnonzero(mdp.is_dead_end) if isinstance(mdp, MDP) else mdp.known_dead_ends
-
-
-def notes_on_reading(mdp: Any) -> list[str]:
-    """Return lines on what was made of the user's model, so that a misreading shows."""
-    notes = []
-    if len(mdp.states) > SHOWN and (terminal := mdp.terminal_states):
-        notes.append(f"Terminal states: {name_some(terminal)}")
-    if len(found := _dead_ends(mdp)):
-        dead_ends = mdp.states.take(found).tolist()
-        notes.append(f"Dead ends, where no action is available: {name_some(dead_ends)}")
-    if unused := getattr(mdp, "unused_columns", ()):
-        notes.append(f"Columns that were not used: {name_some(unused)}")
-    if rescaled := getattr(mdp, "rescalings", ()):
-        more = ", and others (check lists them)" * (len(rescaled) > 1)
-        notes.append(f"Probabilities were rescaled to sum to 1: {rescaled[0]}{more}")
-    return [*notes, *getattr(mdp, "assumptions", ())]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -253,12 +233,10 @@ class Evaluation(Estimating, Explained):
 
     def headline(self) -> str:
         mdp = self.mdp
-        objective = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
-        objective += " per unit of time" * is_timed_discount(mdp)
+        objective = discount_text(mdp) + " per unit of time" * is_timed_discount(mdp)
         return (
             f"{self._subject()} for {len(mdp.states):,} state{'s' * (len(mdp.states) > 1)}, "
-            f"{objective} ({'costs' if mdp.minimize else 'values'} "
-            f"within {rounded_up(self.error_bound)})"
+            f"{objective} {accuracy_text(mdp, self.error_bound)}"
         )
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:
@@ -288,7 +266,7 @@ class Evaluation(Estimating, Explained):
             self._sums_rewards
             and mdp.discount == 1
             and np.isinf(self.values).any()
-            and not len(_dead_ends(mdp))
+            and not len(dead_ends_of(mdp))
         ):
             notes.append(
                 "A value is infinite where the target may be missed."

@@ -19,6 +19,7 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.streams import checked_path
 from mdpkit.learning.runs.run import Run
 from mdpkit.models.settings import real, whole
+from mdpkit.models.steps import step_naming
 from mdpkit.planning import History, Plan
 from mdpkit.plot import cells, histories, overviews, results, schedules, style, surfaces
 from mdpkit.plot.arrangement import as_numbers
@@ -129,7 +130,8 @@ def scenes_of(thing: Any, most: int) -> tuple[str, list[Scene]] | None:
         return type(thing.learner).__name__, scenes
     if isinstance(thing, Plan):
         steps = _evenly(schedules.kept_steps(thing), most)
-        return f"Horizon {thing.horizon:,}", [(f"step {k:,}", thing.at(k)) for k in steps]
+        name, first = step_naming(thing.mdp)
+        return f"Horizon {thing.horizon:,}", [(f"{name} {first + k}", thing.at(k)) for k in steps]
     if isinstance(thing, dict | list | tuple) and thing:
         named = list(thing.items() if isinstance(thing, dict) else enumerate(thing))
         return "", [(str(named[k][0]), named[k][1]) for k in _evenly(len(named), most)]

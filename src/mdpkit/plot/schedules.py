@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mdpkit.models.labels import Labels
+from mdpkit.models.steps import step_naming
 from mdpkit.planning import Plan
 from mdpkit.plot import planes, style
 from mdpkit.plot.arrangement import Places, places_of
@@ -39,11 +40,13 @@ def draw(plan: Plan, ax: Axes) -> Axes:
     line = places_of(first)
     placed, heights = line[:2] if line else (np.arange(count), -np.arange(count))
     cells = np.add.outer(np.arange(len(steps)) * count, placed).ravel()
-    points = np.column_stack([np.repeat(steps, len(placed)), np.tile(heights.ravel(), len(steps))])
+    name, origin = step_naming(plan.mdp)
+    across = origin + np.repeat(steps, len(placed))
+    points = np.column_stack([across, np.tile(heights.ravel(), len(steps))])
     states = Labels(range(len(steps) * count))
     content = Content(states, None, np.zeros(len(states), bool), choices=choices)
     planes.draw_actions(ax, content, Places(cells, points))
     if line is None:
         style.name_ticks(ax.yaxis, range(count), first.states[::-1])
-    style.describe(ax, x="step", y=line.names[0] if line else "state")
+    style.describe(ax, x=name, y=line.names[0] if line else "state")
     return ax

@@ -51,14 +51,14 @@ def trace(
         kept = np.sort(np.argsort(-shares.sum(axis=1), kind="stable")[: MOST_LINES - 1])
         names = [*(names[k] for k in kept), f"{len(names) - len(kept):,} other states"]
         shares = np.vstack([shares[kept], np.delete(shares, kept, axis=0).sum(axis=0)])
-    ax, steps = style.axes(ax), np.arange(shares.shape[1])
+    ax, steps = style.axes(ax), frame.index.to_numpy()
     if stacked:
         marks: list[Any] = ax.stackplot(steps, shares, colors=style.PALETTE, linewidth=0)
     else:
         marks = [ax.plot(steps, row, **style.line_look(k))[0] for k, row in enumerate(shares)]
-    ax.set(xlim=(0, steps[-1]), ylim=(0, 1 if stacked else 1.02))
+    ax.set(xlim=(steps[0], steps[-1]), ylim=(0, 1 if stacked else 1.02))
     style.count_ticks(ax.xaxis)
-    style.describe(ax, title, x="step", y="chance of each state")
+    style.describe(ax, title, x=frame.index.name, y="chance of each state")
     style.tidy(ax)
     style.legend(ax, marks, names)
     return ax

@@ -25,8 +25,12 @@ def doubt_cards(found: Findings) -> list[Html]:
         return []
     if isinstance(doubts, OneWaySensitivity):
         values = np.concatenate([values for _, values in doubts.curves.values()])
-        moving = ", ".join(dict.fromkeys(switch.input for switch in doubts.switches))
-        advice = f"the best actions change with {moving}" if moving else "no best action changes"
+        later = [name for name, states in doubts.later_changes.items() if states]
+        moving = ", ".join(dict.fromkeys([*(switch.input for switch in doubts.switches), *later]))
+        first = "first " * (getattr(doubts.base, "horizon", 1) > 1 and not doubts.later_changes)
+        advice = (
+            f"the best actions change with {moving}" if moving else f"no best {first}action changes"
+        )
         remark = f"{doubts._where}; {advice}"
         return [card("As one input at a time varies", _range(values.min(), values.max()), remark)]
     draws = f"{doubts._where}, over {len(doubts.draws):,} draws"

@@ -23,14 +23,15 @@ _LISTED = 12
 
 def _objective(found: Findings) -> str:
     result, unit = found.sample, "unit of time" if found.mdp.timing else "step"
+    noun = getattr(found.mdp, "reward_name", "") or found.noun
     if isinstance(result, AverageEvaluation):
-        return f"average {found.noun} per {unit} in the long run"
+        return f"average {noun} per {unit} in the long run"
     span = f" over {counted(result.horizon, 'step')}" if hasattr(result, "horizon") else ""
     if temperature := getattr(result, "temperature", None):
         span += f" (with a bonus for randomness at temperature {temperature:g})"
     if doubt := getattr(result, "doubt", None):
         span += f" in the {'best' if doubt.settings['optimistic'] else 'worst'} case"
-    return f"expected total {found.noun}{span}"
+    return f"expected total {noun}{span}"
 
 
 def _lead(found: Findings) -> str:
@@ -74,7 +75,8 @@ def _cards(found: Findings) -> list[Html]:
             text, where = amount(mean, mean.error_bound), "from the start"
         return card(name, text, where + remark)
 
-    cards = [counting(_objective(found).capitalize(), result.values, result.errors)]
+    objective = _objective(found)
+    cards = [counting(objective[0].upper() + objective[1:], result.values, result.errors)]
     limits = getattr(asked, "limits", {})
     result._shown_measures()
     measures = vars(result).get("_measures", {})

@@ -13,8 +13,8 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.objectives.horizon.following import shares_by_step
 from mdpkit.planning.objectives.loops.flows import follow_flows
 from mdpkit.planning.objectives.semi_markov.average import mean_durations
-from mdpkit.planning.policy_answers import first_chances
-from mdpkit.planning.policy_questions import chain_until_the_end, long_run_distribution
+from mdpkit.planning.questions.answers import first_chances
+from mdpkit.planning.questions.ask import chain_until_the_end, long_run_distribution
 from mdpkit.results.text import Bounded
 from mdpkit.runtime.rounding import allowance
 

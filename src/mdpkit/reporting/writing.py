@@ -22,7 +22,7 @@ def check_path(path: PathLike) -> None:
 
 def _findings(result: Any) -> Any:
     from mdpkit import planning
-    from mdpkit.planning.horizon.questions import HorizonAnswer
+    from mdpkit.planning.questions.over_horizon import HorizonAnswer
     from mdpkit.reporting.findings import Findings
 
     doubts = planning.OneWaySensitivity | planning.ProbabilisticSensitivity

@@ -83,6 +83,8 @@ class Parts(NamedTuple):
     measures: Mapping[str, Amounts] = {}
     timing: Timing | None = None
     intervals: Intervals | None = None
+    step_label: tuple[str, int] | None = None
+    reward_name: str = ""
 
 
 #: Given an array that is shaped like a constructor's rewards, its name, and the draft's rows,

@@ -16,6 +16,7 @@ from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import by_variable, columns_of
 from mdpkit.models.rows import Floats, frozen
 from mdpkit.models.settings import whole
+from mdpkit.models.steps import step_naming, with_step_names
 from mdpkit.models.variables import field_columns
 from mdpkit.planning.explaining.explained import Explained
 from mdpkit.planning.explaining.stages import Stage
@@ -25,10 +26,10 @@ from mdpkit.planning.lotteries import drawn
 from mdpkit.planning.objectives.horizon.following import measure_sums, shares_by_step, sums_by_step
 from mdpkit.planning.refusals import refuse
 from mdpkit.planning.sampling_error import Estimating
-from mdpkit.planning.solutions import notes_on_reading
 from mdpkit.results.data import by_state, keys
-from mdpkit.results.digits import number_text, rounded_up
+from mdpkit.results.digits import number_text
 from mdpkit.results.measured import expectation
+from mdpkit.results.notes import accuracy_text, discount_text, notes_on_reading
 from mdpkit.results.text import Bounded
 
 if TYPE_CHECKING:
@@ -49,7 +50,10 @@ def trace_of(course: Course, start: Any) -> "pandas.DataFrame":
 
     shares = shares_by_step(course, start_of(course.first, start))[0]
     states = pandas.Index(list(course.first.states), tupleize_cols=False, name="state")
-    return pandas.DataFrame(shares, pandas.RangeIndex(len(shares), name="step"), states)
+    name, first = step_naming(course.first)
+    return pandas.DataFrame(
+        shares, pandas.RangeIndex(first, first + len(shares), name=name), states
+    )
 
 
 def followed_in(stack: Stack, plan: Any, weights: Floats | None = None) -> Floats:
@@ -151,7 +155,8 @@ class HorizonEvaluation(Estimating, Explained):
         steps, states = np.divmod(np.arange(self._values.size), len(self.values))
         labels = columns_of(self.mdp.states, states)
         columns = {"step": steps, **labels, "value": self._values.ravel()}
-        return pandas.DataFrame(columns | field_columns(self.mdp.states, states))
+        frame = pandas.DataFrame(columns | field_columns(self.mdp.states, states))
+        return with_step_names(frame, self.mdp)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the values at step 0 as plain data, with states as text."""
@@ -173,8 +178,7 @@ class HorizonEvaluation(Estimating, Explained):
         mdp = self.mdp
         return (
             f"Values of the policy over {self.horizon:,} step{'s' * (self.horizon > 1)}, "
-            f"{f'discount {mdp.discount}' if mdp.discount < 1 else 'no discount'} "
-            f"({'costs' if mdp.minimize else 'values'} within {rounded_up(self.error_bound)})"
+            f"{discount_text(mdp)} {accuracy_text(mdp, self.error_bound)}"
         )
 
     def columns(self, states: range) -> dict[str, Sequence[Any]]:

@@ -16,6 +16,7 @@ from mdpkit.models.posterior import Stack
 from mdpkit.models.product_labels import by_variable
 from mdpkit.models.rows import Flags, Floats, Ints, frozen
 from mdpkit.models.settings import whole
+from mdpkit.models.steps import with_step_names
 from mdpkit.models.unstored import Model
 from mdpkit.planning.bellman.kinds import first_pairs
 from mdpkit.planning.bellman.problem import Problem
@@ -31,9 +32,9 @@ from mdpkit.planning.limits.solve import solve_limited
 from mdpkit.planning.objectives.horizon.backward_induction import Induction, errors_by_state
 from mdpkit.planning.objectives.horizon.following import measure_sums, sums_by_step
 from mdpkit.planning.refusals import refuse
-from mdpkit.planning.solutions import Solution, notes_on_reading
+from mdpkit.planning.solutions import Solution
 from mdpkit.results.data import by_state, policy_entries
-from mdpkit.results.digits import rounded_up
+from mdpkit.results.notes import accuracy_text, discount_text, notes_on_reading
 from mdpkit.results.text import Bounded
 from mdpkit.runtime import memory_budget, progress
 
@@ -241,7 +242,8 @@ class Plan(Solution):
 
         steps = range(len(self.schedule.rules) - self.elapsed)
         frames = {step: self.at(step)._frame() for step in steps}
-        return pandas.concat(frames, names=["step"]).reset_index(0).reset_index(drop=True)
+        frame = pandas.concat(frames, names=["step"]).reset_index(0).reset_index(drop=True)
+        return with_step_names(frame, self.mdp)
 
     def headline(self) -> str:
         mdp = self.mdp
@@ -249,8 +251,7 @@ class Plan(Solution):
             f"{'Optimal' if self._is_optimal else 'Best'} "
             f"first step of {self.horizon:,} for {len(mdp.states):,} "
             f"state{'s' * (len(mdp.states) > 1)}, "
-            f"{f'discount {mdp.discount}' if mdp.discount < 1 else 'no discount'} "
-            f"({'costs' if mdp.minimize else 'values'} within {rounded_up(self.error_bound)})"
+            f"{discount_text(mdp)} {accuracy_text(mdp, self.error_bound)}"
         )
 
     def notes(self) -> list[str]:

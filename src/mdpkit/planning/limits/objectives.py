@@ -21,6 +21,7 @@ from mdpkit.planning.objectives.occupancy import step_frequencies, visits
 from mdpkit.planning.objectives.semi_markov.average import optimise_timed
 from mdpkit.planning.objectives.sums import best_sum, policy_sum
 from mdpkit.results.measured import Measured, expectation
+from mdpkit.results.notes import discount_text
 from mdpkit.runtime.rounding import EPSILON, ROUND_UP
 
 #: The solves and evaluations inside are this much more accurate than the goal.
@@ -201,7 +202,7 @@ class Sums(Objective):
 
     def __init__(self, mdp: Any, evaluate: Callable[[Any, Any], Any]) -> None:
         super().__init__(mdp, evaluate)
-        self.words = f"discount {mdp.discount}" if mdp.discount < 1 else "no discount"
+        self.words = discount_text(mdp)
 
     def _answer(self, mdp: MDP, policy: Policy | None, guess: Floats | None, goal: Goal) -> Answer:
         if policy is None:

@@ -22,6 +22,8 @@ Limit = tuple[float | None, float | None]
 def limit_text(name: str, limit: Limit) -> str:
     """Return words such as "spend at most 0.7"."""
     low, high = limit
+    if low is None and high is None:
+        return f"{name} at any level"
     if low is not None and high is not None:
         return f"{name} from {low:.10g} to {high:.10g}"
     return f"{name} at most {high:.10g}" if low is None else f"{name} at least {low:.10g}"
@@ -130,3 +132,7 @@ class LimitedSolution(Tabular):
             for name, price in self.prices.items()
         ]
         return [*self.evaluation.notes(), *prices]
+
+    def _rules_in_brief(self) -> list[str]:
+        """Return a plan's rules if they are short, since its table has only the first step."""
+        return self.evaluation._rules_in_brief() if isinstance(self.policy, tuple) else []

@@ -45,7 +45,7 @@ def _span(name: str, given: Any, default: Any, points: int) -> tuple[Any, Span]:
     if is_whole := isinstance(given, range):
         ends: list[Any] = [given[0], given[-1]] if given and given.step == 1 else []
     else:
-        ends = reals(f"The range of {name}", given)
+        ends = reals(f"the range of {name}", given)
     if len(ends) not in (2, 3) or sorted(ends) != ends or ends[0] == ends[-1]:
         raise ModelError(
             f"The range of {name} must be (low, high), (low, base, high) or range(low, stop), "

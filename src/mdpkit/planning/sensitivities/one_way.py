@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mdpkit.models.labels import name_some
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints
+from mdpkit.models.steps import step_naming
 from mdpkit.planning.sampling_error import at_start
 from mdpkit.planning.sensitivities.questions import Builder, Question, each, setting_text, size_of
 from mdpkit.results.digits import number_text
@@ -25,6 +26,10 @@ _FINEST = 1e-7
 
 #: That stops after this many solves for an input, or fewer if they would hold more transitions.
 _MOST_SOLVES, _MOST_WORK = 2000, 20_000_000
+
+#: A plan's later steps are compared up to this many steps, and transitions in them all.
+_LATER_STEPS, _LATER_WORK = 200, 200_000
+_LATER_SHOWN = 6
 
 
 class Switch(NamedTuple):
@@ -67,6 +72,10 @@ class OneWaySensitivity(Listing):
         For each input, the settings that were solved, in order, and the best value at each.
     switches : list of Switch
         Where best actions change. A change that comes and goes between two settings is missed.
+        For a horizon, these are the first step's actions.
+    later_changes : dict
+        For each input, the states whose best action changes at later steps, with those steps. It is
+        empty if there are no later steps, or over 200 of them or 200,000 transitions in all.
     """
 
     base: Any
@@ -74,6 +83,7 @@ class OneWaySensitivity(Listing):
     start_value: float
     curves: dict[str, tuple[Floats, Floats]]
     switches: list[Switch]
+    later_changes: dict[str, dict[Hashable, list[int]]]
     _where: str
 
     @property
@@ -103,7 +113,25 @@ class OneWaySensitivity(Listing):
             columns[word] = [setting_text(self.curves[x][0][end].item()) for x in names]
         for end, word in (0, "low"), (-1, "high"):
             columns[f"{kind} at {word}"] = np.array([self.curves[x][1][end] for x in names])
-        return columns, [line for name in names for line in self._changes(name, limit)]
+        return columns, [
+            x for name in names for x in self._changes(name, limit) + self._later(name)
+        ]
+
+    def _later(self, name: str) -> list[str]:
+        if getattr(self.base, "horizon", 1) == 1:
+            return []
+        if name not in self.later_changes:
+            return ["The later steps' actions were not compared."]
+        if not (found := self.later_changes[name]):
+            return ["No later action changes with it."]
+        unit, first = step_naming(self.mdp)
+        text = partial(quoted, self.mdp.states)
+        lines = [
+            f"  in state {text(state)} at {unit} {name_some([first + k for k in steps])}"
+            for state, steps in islice(found.items(), _LATER_SHOWN)
+        ]
+        more = [f"  ... and {len(found) - len(lines):,} more"] * (len(found) > len(lines))
+        return [f"Later actions change with {name}:", *lines, *more]
 
     def _changes(self, name: str, limit: int | None) -> list[str]:
         own, lines = [x for x in self.switches if x.input == name], []
@@ -118,11 +146,12 @@ class OneWaySensitivity(Listing):
             old, new = (label_text(self.mdp.action_labels, x) for x in (before, after))
             where = name_some(states, text=partial(quoted, self.mdp.states))
             lines.append(f"  {place}: {old} to {new} in state{'s' * (len(states) > 1)} {where}")
+        action = "first action" if getattr(self.base, "horizon", 1) > 1 else "action"
         if not lines:
-            return [f"No best action changes with {name}."]
+            return [f"No best {action} changes with {name}."]
         most = len(lines) if limit is None else limit * 12 // SHOWN
         more = [f"  ... and {len(lines) - most:,} more"] * (len(lines) > most)
-        return [f"As {name} rises, the best action changes:", *lines[:most], *more]
+        return [f"As {name} rises, the best {action} changes:", *lines[:most], *more]
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return a data frame with a row per solve: the input, its setting and the best value."""
@@ -136,6 +165,8 @@ class OneWaySensitivity(Listing):
         curves = {k: {"settings": x, "values": y} for k, (x, y) in self.curves.items()}
         data = {"settings": self.settings, "start_value": self.start_value, "curves": curves}
         switches = [switch._asdict() for switch in self.switches]
+        if later := self.later_changes:
+            data["later_changes"] = {k: {str(s): y for s, y in x.items()} for k, x in later.items()}
         return plain_data(data | {"minimize": self.mdp.minimize, "switches": switches})  # type: ignore[no-any-return]
 
 
@@ -205,6 +236,20 @@ class _Explorer:
             kept[differ] = point.taken[differ]
         return found
 
+    def later(self, name: str, span: Span) -> dict[Hashable, list[int]]:
+        """Return the steps after the first at which each state's best action differs on a grid."""
+
+        def work(setting: Any) -> list[tuple[Any, ...]]:
+            plan = self._builder.using(self._settings | {name: setting}, self._question.best)
+            return [self._read(setting, plan.at(k)) for k in range(1, plan.horizon)]
+
+        found: dict[Hashable, list[int]] = {}
+        for step, reads in enumerate(zip(*each(work, span.grid, self._size), strict=False), 1):
+            changes = self._changes([self._point(*read) for read in reads])
+            for state in sorted({int(x) for _, states, *_ in changes for x in states}):
+                found.setdefault(self._states[state], []).append(step)
+        return found
+
     def along(self, name: str, span: Span) -> tuple[tuple[Floats, Floats], list[Switch]]:
         """Solve on a grid, and then halve each gap in which an action changes."""
         points, budget = self._solved(name, span.grid), min(_MOST_SOLVES, _MOST_WORK // self._size)
@@ -238,4 +283,7 @@ def one_way(
         {k: x[0] for k, x in found.items()},
         [y for x in found.values() for y in x[1]],
     )
-    return OneWaySensitivity(base, settings, value, curves, switches, where)
+    steps = getattr(base, "horizon", 1)
+    is_light = 1 < steps <= _LATER_STEPS and steps * size_of(base) <= _LATER_WORK
+    later = {name: explorer.later(name, span) for name, span in spans.items() if is_light}
+    return OneWaySensitivity(base, settings, value, curves, switches, later, where)

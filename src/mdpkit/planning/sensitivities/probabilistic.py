@@ -122,6 +122,7 @@ class ProbabilisticSensitivity(Tabular):
             + "{:.4g} to {:.4g}.".format(*self.interval()),
             f"Perfect information is worth {self.value_of_information:.3g} there (standard error "
             f"{self.information_error:.2g}).",
+            *["The chances are for the first step's actions."] * hasattr(self.base, "horizon"),
         ]
 
     def to_frame(self) -> "pandas.DataFrame":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mdpkit.models.label_parts import is_number
 from mdpkit.models.rows import Ints
+from mdpkit.models.steps import step_naming
 from mdpkit.models.variables import variables_of
 
 #: Sums and differences of variables are features too, while all of them take this many entries.
@@ -92,6 +93,7 @@ def features_of(mdp: Any, states: Ints, steps: Ints | None = None) -> list[Featu
     room = max(_MOST_ENTRIES // max(len(states), 1) - len(features), 0)
     features += [x for _, x in zip(range(room), _derived(features), strict=False)]
     if steps is not None and len(steps) and np.ptp(steps):
-        is_taken = any(x.name == "step" for x in features)
-        features.append(counted("step of the plan" if is_taken else "step", steps))
+        name, first = step_naming(mdp)
+        is_taken = any(x.name == name for x in features)
+        features.append(counted(f"{name} of the plan" if is_taken else name, first + steps))
     return features

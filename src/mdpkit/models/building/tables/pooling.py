@@ -1,4 +1,4 @@
-"""Keeping ``normalize`` from blending tables that stand one below another."""
+"""Noticing tables that stand one below another, which ``normalize`` would blend."""
 
 import numpy as np
 
@@ -11,9 +11,10 @@ _COUNTS = ("count", "frequency", "weight")
 #: Headings that number random draws of one model, whose mean is the model meant. CRAAM writes
 #: "idoutcome".
 _DRAWS = ("idoutcome", "outcome", "sample", "draw", "replicate")
+_TIMES = ("age", "cycle", "year", "month", "week", "day", "period", "stage", "time")
 
 
-def check_one_table(table: Table, shape: Shape) -> None:
+def check_one_table(table: Table, shape: Shape, is_normalizing: bool) -> None:
     """Raise if the probabilities are whole distributions, which an unused column tells apart."""
     keys = [
         heading
@@ -30,10 +31,17 @@ def check_one_table(table: Table, shape: Shape) -> None:
         is_whole = np.abs(sums - np.rint(sums)) < 0.005 * np.rint(sums)
     if is_whole.mean() > 0.5 and (repeated := is_whole & (sums > 1.5)).any():
         rows = np.flatnonzero(pairs == repeated.argmax())
+        blend = ", and normalizing would blend them" * is_normalizing
+        mean = f" To take the mean, pass {ignoring(keys[0])}." * is_normalizing
+        key = next(
+            (x for x in keys if bare_key(x) in _TIMES), keys[0] if len(keys) == 1 else "HEADING"
+        )
+        named = name_some([key] if key in keys else keys)
         raise ModelError(
             f"{table.place(rows)}: action {table.label('action', rows[0])!r} in state "
             f"{table.label('state', rows[0])!r} has {sums[repeated][0]:.0f} whole sets of "
-            f"probabilities, as if for each value of {name_some(keys)}, and normalizing would "
-            "blend them.\nMake that column part of the state, or keep one of its values. To take "
-            f"the mean, pass {ignoring(keys[0])}."
+            f"probabilities, as if for each value of {named}{blend}.\n"
+            f'If that column counts the steps, pass --column "step={key}" '
+            f"(columns={{'step': {key!r}}}). Otherwise make it part of the state, or keep one of "
+            f"its values.{mean}"
         )

@@ -15,7 +15,7 @@ from mdpkit.models.building.assembly import Options, Parts
 from mdpkit.models.building.misspellings import is_error_cell, respellings
 from mdpkit.models.building.tables.comments import commented_rows
 from mdpkit.models.building.tables.endings import final_value, read_endings
-from mdpkit.models.building.tables.headings import Shape
+from mdpkit.models.building.tables.headings import Shape, role_of
 from mdpkit.models.building.tables.numerals import why_unread
 from mdpkit.models.building.tables.pooling import check_one_table
 from mdpkit.models.building.tables.quantities import options_with_columns, rows_by_step
@@ -93,6 +93,12 @@ def _paying_at_the_end(parts: Parts, rewards: Mapping[Any, float]) -> Parts:
     return parts._replace(final_values=frozen(values, float))
 
 
+def _own_name(table: Table, role: str) -> str:
+    """Return the heading of a role's column, if it says more than the role does."""
+    heading = str(table.headings.get(role, ""))
+    return heading if role_of(heading) is None and any(map(str.isalpha, heading)) else ""
+
+
 def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Parts]:
     """Build a model or each step's, or raise with all the faults that can be found at once."""
     if (comments := commented_rows(table, options.get("start"))) is not None:
@@ -124,8 +130,9 @@ def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Par
     if faults or not len(table.codes["state"]):
         raise_faults(chain(faults, unread))
         raise ModelError(f"{table.name} has headings, but no rows of transitions.")
-    if options.get("normalize") and not table.numbers.keys() & {"rate", "step"}:
-        check_one_table(table, shape)
+    may_be_several = not table.numbers.keys() & {"rate", "step"}
+    if options.get("normalize") and may_be_several:
+        check_one_table(table, shape, is_normalizing=True)
     if options.get("terminal") is None:
         faults += islice(_split_states(table, options.get("start")), MOST_LISTED)
     faults += (number_faults := list(islice(unread, MOST_LISTED)))
@@ -139,15 +146,21 @@ def from_table(table: Table, options: Options, shape: Shape) -> Parts | list[Par
         parts = from_outcomes.from_table(*labels, own, settings, place)
         if table.state_rewards:
             parts = _paying_at_the_end(parts, table.state_rewards)
-        return parts._replace(unused_columns=table.unused)
+        return parts._replace(unused_columns=table.unused, reward_name=_own_name(table, table.gain))
 
     if "step" in table.numbers:
         raise_faults(iter(faults))
-        return list(map(build, rows_by_step(table, {*listed, *declared}).values()))
+        name, steps = _own_name(table, "step"), rows_by_step(table, {*listed, *declared})
+        return [
+            build(rows)._replace(step_label=(name, step) if name else None)
+            for step, rows in steps.items()
+        ]
     try:
         parts = build(...)
     except ModelError as error:
         if not faults:
+            if may_be_several and "sum to" in str(error):
+                check_one_table(table, shape, is_normalizing=False)
             raise
         # Unread cells are NaN, and have been reported with their text.
         faults += [f for f in error.faults if not (number_faults and "missing or not a" in f)]

@@ -18,7 +18,7 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.horizon.evaluate import HorizonEvaluation, evaluate_horizon
 from mdpkit.planning.horizon.solve import solve_horizon
 from mdpkit.planning.objectives.horizon.following import shares_by_step, sums_by_step
-from mdpkit.planning.policy_answers import Distribution, first_chances, shortfall
+from mdpkit.planning.questions.answers import Distribution, first_chances, shortfall
 from mdpkit.planning.refusals import refuse
 from mdpkit.results.digits import rounded_up
 from mdpkit.results.text import Bounded

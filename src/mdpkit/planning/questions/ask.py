@@ -18,12 +18,12 @@ from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.under_policy import under_policy
 from mdpkit.planning.bounds.scales import are_within
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.horizon import questions as horizon_questions
 from mdpkit.planning.lotteries import drawn, mean_of, route_of
 from mdpkit.planning.objectives.loops.flows import follow_flows
 from mdpkit.planning.objectives.semi_markov.average import EvenSteps, mean_durations
 from mdpkit.planning.objectives.total.reduction import Reduction
-from mdpkit.planning.policy_answers import (
+from mdpkit.planning.questions import over_horizon
+from mdpkit.planning.questions.answers import (
     Distribution,
     Loss,
     Steps,
@@ -72,7 +72,7 @@ def _distribution(
         return replace(parts[0], probabilities=shares, errors=errors, route=route, _policy=None)
     goal = Goal(tol)
     if has_steps(mdp, policy):
-        return horizon_questions.distribution(mdp, policy, start, goal, question)
+        return over_horizon.distribution(mdp, policy, start, goal, question)
     mdp = (policy := policy_for(mdp, policy)).mdp
     chain, endings = chain_until_the_end(mdp, policy)
     weights = first_chances(mdp, start, endings)
@@ -187,7 +187,7 @@ def _until_it_ends(kind: type[Steps], mdp: Any, policy: Any, tol: float | None) 
         return drawn(lottery, lambda one: _until_it_ends(kind, mdp, one, tol))
     goal = Goal(tol)
     if has_steps(mdp, policy):
-        return horizon_questions.steps_taken(mdp, policy, goal)
+        return over_horizon.steps_taken(mdp, policy, goal)
     mdp = (policy := policy_for(mdp, policy)).mdp
     chain, endings = chain_until_the_end(mdp, policy)
     costs = chain.paying(np.full(len(chain.rows.rewards), -1.0))
@@ -245,7 +245,7 @@ def policy_loss(
         average = asked == "average"
         mdp = mdp if average else [mdp] * mdp.time_limit  # type: ignore[assignment, operator]
     if has_steps(mdp, policy):
-        return horizon_questions.loss(mdp, policy, average, goal)  # type: ignore[no-any-return]
+        return over_horizon.loss(mdp, policy, average, goal)  # type: ignore[no-any-return]
     earned = (evaluate_average if average else evaluate)(mdp, policy, tol=share)
     optimal = (solve_average if average else solve)(mdp, tol=share)
     values, errors = shortfall(mdp, optimal.values, earned.values), optimal.errors + earned.errors

@@ -15,8 +15,8 @@ from mdpkit.models.rows import Flags, Floats, frozen
 from mdpkit.models.variables import field_columns
 from mdpkit.planning.average import AverageEvaluation
 from mdpkit.planning.goal import Route
-from mdpkit.planning.marginals import ByVariable
 from mdpkit.planning.objectives.semi_markov.average import mean_durations
+from mdpkit.planning.questions.marginals import ByVariable
 from mdpkit.planning.solutions import Evaluation
 from mdpkit.results.data import keys
 from mdpkit.results.digits import number_text, rounded_up
