@@ -60,6 +60,9 @@ def test_jani_holds_its_queries(tmp_path):
         ("", "", {"query": 'Pmin=? [G<=3 "town"]'}, r"G \(always\)"),
         ("", "", {"query": "Pmin=? [F y=3]"}, "Cannot read the query"),
         ("", "", {"minimize": True}, "settles minimize"),
+        ("endmodule", "endmodule system trip endsystem", {}, "system block"),
+        ("road-1", "road/(2*p-1)", {}, "divides by 0"),
+        ("endmodule", "endmodule init x>2 endinit", {}, "no state satisfies"),
         ("mdp", "ctmc", {}, "continuous-time"),
         ("[0..2];", "[0..2]", {}, "m.prism: line [67]"),
         ("(x'=2)", "(x'=x+3)", {}, "x.*(bounds|range)|(bounds|range).*x"),
@@ -104,6 +107,7 @@ def test_the_search_finds_what_storms_does(tmp_path, monkeypatch, kind, query):
         patch.delattr(storm, "_built")
         ours = mk.solve(mk.load(path, query=query, start=None))
     monkeypatch.setattr(storm, "_explored", lambda *_: None)
+    monkeypatch.setattr(storm, "_check_deadlocks", lambda *_: None)
     theirs = mk.solve(mk.load(path, query=query, start=None))
     assert mk.solve(mk.load(path, query=query)).start_value == pytest.approx(ours.start_value)
     assert len(ours.mdp.states) == len(theirs.mdp.states) > 50
@@ -123,6 +127,90 @@ def test_the_search_stops_at_the_goal(tmp_path, kind):
     for goal in 0, 3:
         mdp = mk.load(path, query=f"Tmax=? [F x={goal}]")
         assert len(mdp.states) == goal + 1 and mk.solve(mdp).start_value == pytest.approx(2 * goal)
+
+
+@pytest.mark.parametrize(
+    ("expression", "x", "value"),
+    [
+        ("mod(x-1, 3)", 0, 2),
+        ("mod(x, 3)", -3, 0),
+        ("mod(-7, x)", 3, 2),
+        ("x/0.5", 3, 6),
+        ("pow(-x, 2)", 3, 9),
+        ("pow(-3, x)", 2, 9),
+    ],
+)
+def test_arithmetic_is_prisms_in_updates_rewards_and_queries(tmp_path, expression, x, value):
+    (path := tmp_path / "m.prism").write_text(
+        f"dtmc module m x : [-9..9] init {x}; y : [-20..20] init 20; "
+        f"[] true -> (y'=floor({expression})); endmodule rewards true : {expression}; endrewards"
+    )
+    queries = {"R=? [C<=1]": value, f"P=? [F y={value}]": 1, f"P=? [F {expression}={value}]": 1}
+    for query, answer in queries.items():
+        assert mk.solve(mdp := mk.load(path, query=query)).start_value == answer
+        assert mdp.states[0] == (x, 20)
+
+
+def test_each_initial_state_is_equally_likely(tmp_path):
+    (path := tmp_path / "m.prism").write_text(
+        "dtmc module m x : [-2..5]; y : [1..3]; b : bool; [] x<5 -> (x'=x+1); endmodule "
+        "init !b & y<3 & x+y=1 endinit"
+    )
+    mdp = mk.load(path, query="T=? [F x=5]")
+    assert mk.solve(mdp).start_value == (5 + 6) / 2 and len(mdp.states) == 6 + 7
+
+
+def jani(path, values, actions):
+    """Write a model with an automaton for each value, which sets its variable to that."""
+    automata = [
+        {
+            "name": f"a{k}",
+            "locations": [{"name": "here"}],
+            "initial-locations": ["here"],
+            "edges": [
+                {
+                    "location": "here",
+                    "guard": {"exp": {"op": "=", "left": f"x{k}", "right": -3}},
+                    "destinations": [
+                        {"location": "here", "assignments": [{"ref": f"x{k}", "value": value}]}
+                    ],
+                    **action,
+                }
+            ],
+        }
+        for k, (value, action) in enumerate(zip(values, actions, strict=True))
+    ]
+    kind = {"kind": "bounded", "base": "int", "lower-bound": -3, "upper-bound": 3}
+    variables = [{"name": f"x{k}", "type": kind, "initial-value": -3} for k in range(len(values))]
+    model = {"jani-version": 1, "name": "m", "type": "mdp", "actions": [{"name": "go"}]}
+    system = {"elements": [{"automaton": x["name"]} for x in automata]}
+    parts = {"variables": variables, "automata": automata, "system": system}
+    path.write_text(json.dumps(model | parts))
+    return path
+
+
+def test_janis_sign_and_truncation_below_zero(tmp_path):
+    half = {"op": "/", "left": "x1", "right": 2}
+    values = [{"op": "sgn", "exp": "x0"}, {"op": "trc", "exp": half}]
+    path = jani(tmp_path / "m.jani", values, [{}, {}])
+    assert mk.solve(mk.load(path, query="Pmin=? [F x0=-1 & x1=-1]")).start_value == 1
+
+
+@pytest.mark.parametrize(("count", "answer"), [(1, 1), (2, 0)])
+def test_among_several_automata_an_action_needs_a_synchronisation(tmp_path, count, answer):
+    path = jani(tmp_path / "m.jani", [0] * count, [{"action": "go"}] * count)
+    assert mk.solve(mk.load(path, query="Pmax=? [F x0=0]")).start_value == answer
+
+
+def test_a_deadlocks_reward_is_paid_or_refused(tmp_path):
+    text = "dtmc module m x : [0..1]; [] x=0 -> (x'=1); endmodule rewards true : 1; endrewards"
+    (path := tmp_path / "m.prism").write_text(text)
+    assert mk.solve(mk.load(path, query="R=? [C<=5]")).start_value == 5
+    path.write_text(f"{text} init true endinit")
+    assert mk.solve(mk.load(path, query="R=? [C<=5]")).start_value == 5
+    path.write_text(text.replace("x=0", "log(x+1, 2)=0"))
+    with pytest.raises(mk.ModelError, match=r"no command is enabled in State\(x=1\)"):
+        mk.load(path, query="R=? [C<=5]")
 
 
 def test_without_stormpy_the_extra_is_named(prism, monkeypatch):

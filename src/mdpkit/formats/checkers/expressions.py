@@ -37,7 +37,7 @@ _BINDING = {
     "%": 9,
     "^": 10,
 }
-_NOT, SUM = 5, 8
+_NOT, SUM, OPERAND = 5, 8, 11
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "?": np.where,
@@ -57,7 +57,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "-": np.subtract,
     "*": np.multiply,
     "/": np.true_divide,
-    "%": np.mod,
+    "%": np.fmod,
+    "mod": np.mod,
     "^": np.float_power,
     "min": np.minimum,
     "max": np.maximum,
@@ -66,7 +67,20 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "trc": np.trunc,
 }
-_FUNCTIONS = {"mod": "%", "pow": "^", **{x: x for x in ("min", "max", "floor", "ceil", "abs")}}
+_FUNCTIONS = {"pow": "^", **{x: x for x in ("mod", "min", "max", "floor", "ceil", "abs")}}
+
+
+def conditional(condition: Tree, if_true: Tree, if_false: Tree) -> Tree:
+    """Return the tree of ``condition ? if_true : if_false``.
+
+    Storm spells mod(a, b) as ``a >= 0 ? a % b : a % b + b``, with a remainder that has the sign
+    of a. That is read as mod again, which is also right where b divides a negative a.
+    """
+    if isinstance(if_true, tuple) and if_true[0] == "%":
+        _, a, b = if_true
+        if condition == (">=", a, 0) and if_false == ("+", if_true, b):
+            return "mod", a, b
+    return "?", condition, if_true, if_false
 
 
 class Words:
@@ -108,7 +122,7 @@ class Words:
         if not binding and self.takes("?"):
             if_true = self.expression()
             self.expect(":")
-            tree = "?", tree, if_true, self.expression()
+            tree = conditional(tree, if_true, self.expression())
         return tree
 
     def _operand(self) -> Tree:
@@ -116,7 +130,7 @@ class Words:
         if self.takes("!"):
             return "!", self.expression(_NOT)
         if self.takes("-"):
-            return "-", 0, self.expression(_BINDING["^"])
+            return "-", 0, self._operand()
         if self.takes("("):
             tree = self.expression()
             self.expect(")")

@@ -33,6 +33,10 @@ _REFUSED = {
     r"\b[FU]\s*[\[>=]": "a lower bound on the steps",
     r"^\s*R\s*\[": "rewards that count only on steps, in states or over time",
 }
+_INSTEAD = {
+    "the operator G (always)": 'Pmax=? [G "a"] is 1 minus Pmin=? [F !"a"], and the same holds '
+    "with min and max swapped, or with <=k."
+}
 
 
 class Question(NamedTuple):
@@ -69,7 +73,7 @@ def refuse_by_name(text: Any) -> None:
         raise ModelError('A query is text of up to 100,000 characters, as in Pmax=? [F "done"].')
     for pattern, what in _REFUSED.items():
         if re.search(pattern, re.sub(r'"[^"]*"', '""', text)[:2000]):
-            raise _refusal(text, what)
+            raise _refusal(text, what, _INSTEAD.get(what, _WAY_OUT))
 
 
 def _number(words: Words) -> float:

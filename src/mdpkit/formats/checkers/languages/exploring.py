@@ -20,26 +20,28 @@ from mdpkit.runtime import memory_budget, progress
 
 #: What a guard asks of one variable is looked up, if that has at most this many values.
 _TABULATED = 4096
+#: The candidates for an initial state that are held at once.
+_MOST_TRIED = 2**22
 #: The states between looks at Ctrl-C.
 _CHUNK = 100_000
 
 
-def _layout(network: Network, file: str) -> tuple[Ints, Ints]:
-    """Return where each variable is in a state's words, and the words of the first state."""
-    rows, words, shift, table = [], [0], 0, 1
+def _layout(network: Network, file: str) -> Ints:
+    """Return where each variable is in a state's words."""
+    rows, word, shift, table = [], 0, 0, 1
     for name, variable in network.variables.items():
-        low, high, first = (int(constant(tree)) for tree in variable[:3])
+        low, high = int(constant(variable.low)), int(constant(variable.high))
+        first = low if variable.first is None else int(constant(variable.first))
         if not low <= first <= high:
             raise ModelError(f"{file}: {name} starts at {first}, outside {low} to {high}.")
         if max(-low, high) >= 2**52:
             raise BeyondError
         if shift + (size := (high - low).bit_length()) > 63:
-            words, shift = [*words, 0], 0
+            word, shift = word + 1, 0
         is_small = high - low < _TABULATED
-        rows.append((len(words) - 1, shift, 2**size - 1, low, high, table if is_small else -1))
-        words[-1] |= first - low << shift
+        rows.append((word, shift, 2**size - 1, low, high, table if is_small else -1))
         shift, table = shift + size, table + (high - low + 1) * is_small
-    return np.array(rows, np.int64), np.array([words], np.int64)
+    return np.array(rows, np.int64)
 
 
 def _conjuncts(tree: Tree) -> Iterator[Tree]:
@@ -48,6 +50,34 @@ def _conjuncts(tree: Tree) -> Iterator[Tree]:
             yield from _conjuncts(part)
     else:
         yield tree
+
+
+def _initial_states(network: Network, layout: Ints, file: str) -> Ints:
+    """Return their words. Variables join one at a time, and each condition prunes when it can."""
+    states, waiting = (
+        np.zeros((1, layout[-1, s.WORD] + 1), np.int64),
+        [*_conjuncts(network.initial)],
+    )
+    known = set()
+    for (name, variable), row in zip(network.variables.items(), layout, strict=True):
+        low, high = (
+            row[[s.LOW, s.HIGH]] if variable.first is None else [constant(variable.first)] * 2
+        )
+        if len(states) * (size := int(high) - int(low) + 1) > _MOST_TRIED:
+            raise BeyondError
+        values = np.tile(np.arange(size) + int(low) - row[s.LOW], len(states))
+        states = states.repeat(size, axis=0)
+        states[:, row[s.WORD]] |= values << row[s.SHIFT]
+        known.add(name)
+        for part in [x for x in waiting if names_in(x) <= known]:
+            holds = value_of(part, _columns(network, layout, states).__getitem__, str)
+            states = states[np.broadcast_to(holds, len(states))]
+            waiting.remove(part)
+    if waiting:
+        raise BeyondError
+    if not len(states):
+        raise ModelError(f"{file}: no state satisfies the condition on the initial states.")
+    return states
 
 
 def _guards(commands: list[Command], layout: Mapping[str, Ints]) -> tuple[Ints, list[Tree]]:
@@ -141,11 +171,10 @@ def _columns(network: Network, layout: Ints, states: Ints) -> dict[str, Any]:
 
 
 def _search(
-    network: Network, reward: str, stop: Tree, file: str
+    network: Network, layout: Ints, first: Ints, reward: str, stop: Tree, file: str
 ) -> tuple[Rows, Any, dict[str, Any]]:
-    layout, first = _layout(network, file)
     program, work = _program(network, layout, reward, stop)
-    counts, starts = np.array([0, 1, 0, 0, 0, 1000]), np.zeros(1, np.int64)
+    counts, starts = np.array([0, len(first), 0, 0, 0, 1000]), np.zeros(1, np.int64)
     codes, numbers = np.zeros(0, np.int32), np.zeros(0)
     found = s.Found(counts, first, codes, starts, starts.copy(), codes, numbers, codes, numbers)
     status = s.FULL
@@ -205,14 +234,15 @@ def explore(
     if not all(names_in(x) <= network.variables.keys() for x in network.labels.values()):
         raise BeyondError
     paying = "" if reward is None else rewards[reward]
-    rows, moves, variables = _search(network, paying, _stop(network, ends), file)
+    first = _initial_states(network, layout := _layout(network, file), file)
+    rows, moves, variables = _search(network, layout, first, paying, _stop(network, ends), file)
     words = [name for name, _ in network.moves]
     if network.is_chain:
         words, moves = [""], np.zeros(len((rows := _as_chain(rows)).rewards), np.int32)
     names, actions = distinct_actions(rows.first_pair, words, moves)
     draft = Draft(FieldLabels(variables), names, rows, actions, place=lambda _: file)
     labels: dict[str, Any] = {
-        "init": lambda: np.arange(rows.n_states) == 0,
+        "init": lambda: np.arange(rows.n_states) < len(first),
         "deadlock": lambda: np.diff(rows.first_pair) == 0,
     }
     system = System(file, draft, labels, list(rewards), variables)

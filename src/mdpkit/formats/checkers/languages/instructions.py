@@ -13,7 +13,7 @@ from mdpkit.formats.checkers.expressions import Tree, value_of
 from mdpkit.formats.checkers.languages.network import BeyondError
 from mdpkit.models.rows import Floats, Ints
 
-_SIGNS = "= != < <= & | + - * / ? min max % ^ floor".split()  # noqa: SIM905
+_SIGNS = "= != < <= & | + - * / ? min max mod ^ floor".split()  # noqa: SIM905
 _EQUAL, _UNEQUAL, _BELOW, _AT_MOST, _AND, _OR, _PLUS, _MINUS = range(8)
 _TIMES, _OVER, _IF, _LEAST, _MOST, _MODULO, _POWER, _FLOOR = range(8, 16)
 
@@ -27,6 +27,7 @@ _REWRITTEN: dict[str, Any] = {
     "xor": lambda a, b: ("!=", a, b),
     "ceil": lambda a: ("-", 0, ("floor", ("-", 0, a))),
     "abs": lambda a: ("max", a, ("-", 0, a)),
+    "%": lambda a, b: ("-", a, ("*", b, ("trc", ("/", a, b)))),
     "trc": lambda a: ("?", ("<", a, 0), ("ceil", a), ("floor", a)),
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mdpkit.formats.checkers.expressions import OPERATORS, Tree
+from mdpkit.formats.checkers.expressions import OPERATORS, Tree, conditional
 
 _SIGNS = {"∧": "&", "∨": "|", "¬": "!", "⇒": "=>", "≠": "!=", "≤": "<=", "≥": ">="}
 _SIGNS |= {"ite": "?", "pow": "^"}
@@ -15,7 +15,10 @@ class BeyondError(Exception):
 
 
 class Variable(NamedTuple):
-    """A part of the state. Its bounds and first value are constant expressions."""
+    """A part of the state. Its bounds and first value are constant expressions.
+
+    Without a first value, it may start at any.
+    """
 
     low: Tree
     high: Tree
@@ -42,7 +45,7 @@ class Network(NamedTuple):
     """Commands in groups, one for each automaton and action.
 
     A move has a name and some groups, and takes one enabled command from each. `labels` and
-    `rewards` give the transient variables' values in a state.
+    `rewards` give the transient variables' values in a state. The initial states satisfy `initial`.
     """
 
     is_chain: bool
@@ -51,6 +54,7 @@ class Network(NamedTuple):
     moves: list[tuple[str, list[int]]]
     labels: dict[str, Tree]
     rewards: dict[str, Tree]
+    initial: Tree
 
 
 def _require(condition: Any) -> None:
@@ -80,7 +84,8 @@ def _tree(data: Any) -> Tree:
         _require("exp" in data)
         return _tree(data["exp"])
     _require((operator := _SIGNS.get(data["op"], data["op"])) in OPERATORS)
-    return operator, *(_tree(data[key]) for key in _OPERANDS if key in data)
+    operands = [_tree(data[key]) for key in _OPERANDS if key in data]
+    return conditional(*operands) if operator == "?" else (operator, *operands)
 
 
 def _assignments(listed: Any) -> dict[str, Tree]:
@@ -89,8 +94,7 @@ def _assignments(listed: Any) -> dict[str, Tree]:
 
 
 def _variable(data: Mapping[str, Any]) -> Variable:
-    _require("initial-value" in data)
-    kind, first = data["type"], _tree(data["initial-value"])
+    kind, first = data["type"], _tree(data.get("initial-value"))
     if kind == "bool":
         return Variable(0, 1, first, True)
     _require(kind == "int" or (isinstance(kind, dict) and kind.get("base") == "int"))
@@ -117,10 +121,12 @@ def _commands(automaton: Mapping[str, Any], place: str) -> Iterator[tuple[str | 
 def _moves(system: Mapping[str, Any], groups: list[Any]) -> Iterator[tuple[str, list[int]]]:
     numbers, names = {key: k for k, key in enumerate(groups)}, []
     for element in system["elements"]:
+        _require("automaton" in element)
         _require(not element.get("input-enable") and element["automaton"] not in names)
         names.append(element["automaton"])
-    # Without synchronisation vectors, every edge moves alone.
-    alone = [key for key in groups if key[1] is None or not system.get("syncs")]
+    # An edge with an action needs a synchronisation vector, unless one automaton is all there is.
+    is_single = len(names) == 1 and "syncs" not in system
+    alone = [key for key in groups if key[1] is None or is_single]
     yield from ((action or "", [numbers[name, action]]) for name, action in alone if name in names)
     for sync in system.get("syncs") or ():
         keys = [key for key in zip(names, sync["synchronise"], strict=True) if key[1] is not None]
@@ -136,8 +142,9 @@ def network_of(model: Mapping[str, Any]) -> Network:
     variables: dict[str, Variable] = {}
     labels: dict[str, Tree] = {}
     rewards: dict[str, Tree] = {}
+    initial: Tree = True
     for part in model, *model["automata"]:
-        _require(_tree(part.get("restrict-initial", True)) is True)
+        initial = "&", initial, _tree(part.get("restrict-initial", True))
         for x in part.get("variables", ()):
             _require(all(x["name"] not in known for known in (variables, labels, rewards)))
             if not x.get("transient"):
@@ -162,4 +169,5 @@ def network_of(model: Mapping[str, Any]) -> Network:
             groups.setdefault((automaton["name"], action), []).append(command)
     _require(variables)
     moves = list(_moves(model["system"], list(groups)))
-    return Network(model["type"] == "dtmc", variables, [*groups.values()], moves, labels, rewards)
+    is_chain = model["type"] == "dtmc"
+    return Network(is_chain, variables, [*groups.values()], moves, labels, rewards, initial)

@@ -11,6 +11,7 @@ from typing import Any
 
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.formats.checkers.answering import OPTIONS, System, answering, state_labels
+from mdpkit.formats.checkers.languages.divisors import check_divisors
 from mdpkit.formats.checkers.languages.exploring import explore
 from mdpkit.formats.checkers.languages.network import BeyondError, Network, network_of
 from mdpkit.formats.checkers.queries import ASKING, Question, listing, question_of, refuse_by_name
@@ -24,6 +25,12 @@ _OTHER_TYPES = {
     "CTMC": "a continuous-time Markov chain (CTMC)",
     "MA": "a Markov automaton (MA)",
     "POMDP": "a partially observable model (POMDP)",
+}
+#: Where Storm prints a property in a way of its own. It prints x / 0.5 as x / 1/2.
+_RESPELLED = {
+    r"(?<=\d)(?=discount)": " ",
+    r"\b([UFC])steps(?=[<>\[])": r"\1",
+    r"\b\d+/\d+\b": r"(\g<0>)",
 }
 _FILTER = re.compile(r"Obtain (.*?) of the '(.*?)'-states")
 
@@ -45,15 +52,47 @@ def _storm(file: str) -> Iterator[tuple[Any, Path]]:
         storm.developer.set_log_level(level)
 
 
+def _with_signs_spelled(text: str) -> str:
+    """Return JANI without the operators sgn and trc, which Storm gets wrong below 0."""
+
+    def spelled(data: dict[str, Any]) -> Any:
+        if data.get("op") not in ("sgn", "trc"):
+            return data
+        x = data["exp"]
+
+        def by_sign(sign: str, then: Any, otherwise: Any) -> Any:
+            holds = {"op": sign, "left": x, "right": 0}
+            return {"op": "ite", "if": holds, "then": then, "else": otherwise}
+
+        if data["op"] == "sgn":
+            return by_sign("<", -1, by_sign(">", 1, 0))
+        return by_sign("<", {"op": "ceil", "exp": x}, {"op": "floor", "exp": x})
+
+    if re.search('"(sgn|trc)"', text):
+        # Storm names the faults of a malformed file.
+        with suppress(ValueError, KeyError, RecursionError):
+            return json.dumps(json.loads(text, object_hook=spelled), ensure_ascii=False)
+    return text
+
+
 def _parsed(storm: Any, path: PathLike, folder: Path) -> tuple[Any, dict[str, Any]]:
     """Return the model, and its properties by name."""
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     if suffix_of(path) == ".jani":
-        model, properties = storm.parse_jani_model_from_string(text)
+        model, properties = storm.parse_jani_model_from_string(_with_signs_spelled(text))
     else:
         # Storm reads only ASCII, which comments need not be.
-        (copy := folder / "model.prism").write_text(re.sub("//.*", "", text), "ascii", "replace")
-        model, properties = storm.parse_prism_program(copy, prism_compatibility=True), []
+        (copy := folder / "model.prism").write_text(
+            text := re.sub("//.*", "", text), "ascii", "replace"
+        )
+        if re.search(r"\bendsystem\b", text):
+            raise ModelError(
+                f"{path} has a system block, which is not supported. Without one, modules move "
+                "together on the actions that they share, so rename those that should not."
+            )
+        # Simplifying would drop the variables that never change from the states' names.
+        model = storm.parse_prism_program(copy, prism_compatibility=True, simplify=False)
+        properties = []
     if (kind := model.model_type.name) not in ("MDP", "DTMC"):
         what = _OTHER_TYPES.get(kind, "neither an MDP nor a Markov chain")
         raise ModelError(f"{path} is {what}. Only the types mdp and dtmc can be read.")
@@ -82,6 +121,14 @@ def _asked(storm: Any, model: Any, named: dict[str, Any], options: Any, file: st
     except (RuntimeError, UnicodeError) as error:
         cause = re.sub(r"^\w+Exception: ", "", str(error).strip())
         raise ModelError(f"Cannot read the query {query[:200]} for {file}: {cause}") from None
+
+
+def _query_of(asked: Any) -> str:
+    """Return a property in PRISM's notation, with the model's formulas and constants put in."""
+    parts = re.split(r'("[^"]*")', str(asked.get_raw_formula()))
+    for pattern, replacement in _RESPELLED.items():
+        parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def _definitions(model: Any, constants: Any, file: str) -> str:
@@ -184,6 +231,17 @@ def _check_filter(asked: Any, system: System, question: Question) -> None:
         )
 
 
+def _check_deadlocks(system: System, question: Question) -> None:
+    """Raise if the answer needs a deadlock's state reward, which Storm's search leaves out."""
+    counts = system.state_rewards is not None and question.goal is None
+    if counts and "deadlock" in system.labels and system.label("deadlock").any():
+        state = system.draft.states[int(system.label("deadlock").argmax())]
+        raise ModelError(
+            f"{system.file}: no command is enabled in {state}, and this model needs Storm's own "
+            "search, which loses the state reward there. Add a command that stays put."
+        )
+
+
 def read(path: PathLike, **options: Any) -> MDP:
     """Read a model, given ``constants`` and a question about it."""
     check_options(path, options, ["constants", *OPTIONS])
@@ -191,11 +249,11 @@ def read(path: PathLike, **options: Any) -> MDP:
         model, named = _parsed(storm, path, folder)
         asked = _asked(storm, model, named, options, file)
         definitions = _definitions(model, options.pop("constants", None), file)
+        if hasattr(model, "modules"):
+            check_divisors(str(model.substitute_formulas()), definitions, file)
         model, asked = storm.instantiate_constants(model, definitions, asked)
         if asked:
-            # Storm has put the model's formulas and constants in.
-            text = re.sub(r"(?<=\d)(?=discount)", " ", str(asked[0].get_raw_formula()))
-            options["query"] = re.sub(r"\b([UFC])steps(?=[<>\[])", r"\1", text)
+            options["query"] = _query_of(asked[0])
             refuse_by_name(options["query"])
         asking = {name: options.pop(name, None) for name in ASKING}
         if found := _explored(storm, model, asking | options, folder, file):
@@ -205,6 +263,7 @@ def read(path: PathLike, **options: Any) -> MDP:
             archive = _built(storm, model, asked * (1 + _names_states(options)), folder, file)
             question = question_of(file, asking, list(archive.rewards))
             system = _named_by_own_variables(archive.system(question.reward, True), model)
+            _check_deadlocks(system, question)
         if asked:
             _check_filter(asked[0], system, question)
         return answering(system, question, options)
