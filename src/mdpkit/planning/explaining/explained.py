@@ -58,7 +58,7 @@ class Explained(Measuring):
         if (room := min(n * steps, SHOWN) // 2) < 2 or n * steps > _UNASKED_CASES or steps > 200:
             return []
         # Tests are tried on each part of a state, and on the sums and differences of two.
-        parts = len(first) if isinstance(first := self.mdp.states[0], tuple) else 1
+        parts = len(self.mdp.states[0]) if isinstance(self.mdp.states[0], tuple) else 1
         if n * steps * parts**2 > 10 * _UNASKED_CASES:
             return []
         if not is_affordable(self.mdp, 5 * _UNASKED_PAIRS / steps):

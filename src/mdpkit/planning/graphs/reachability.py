@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit.compiling import kernel
+from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling.prefetch import prefetch
 from mdpkit.models.rows import Flags, Floats, Ints, Rows
 
 Indices = NDArray[np.uint32]
@@ -47,6 +48,17 @@ def _reverse(rows: Rows, incoming: Incoming) -> None:
             pairs[place], chances[place] = pair, rows.probabilities[k] + 1e-30
 
 
+@inlined
+def _fetch(incoming: Incoming, clear: Flags, queue: Indices, place: int) -> None:
+    """Fetch, in three stages, what the states further on in the queue will need."""
+    prefetch(incoming.starts, np.int64(queue[place + 16]))
+    prefetch(incoming.pairs, incoming.starts[queue[place + 8]])
+    soon = np.int64(queue[place + 3])
+    for k in range(np.uint64(incoming.starts[soon]), np.uint64(incoming.starts[soon + 1])):
+        prefetch(clear, np.int64(incoming.pairs[k]))
+        prefetch(incoming.owners, np.int64(incoming.pairs[k]))
+
+
 @kernel
 def _attract(
     incoming: Incoming, inside: Flags, clear: Flags, needed: Ints, choices: Ints, queue: Indices
@@ -59,6 +71,8 @@ def _attract(
     while done < size < len(inside):
         target = queue[done]
         done += 1
+        if done + 16 < size:
+            _fetch(incoming, clear, queue, done)
         for k in range(np.uint64(incoming.starts[target]), np.uint64(incoming.starts[target + 1])):
             pair = incoming.pairs[k]
             owner = incoming.owners[pair]
@@ -150,13 +164,17 @@ class Graph:
         """
         return self._grow(targets, allowed, self.counts.copy(), None)
 
-    def endless(self, allowed: Flags) -> Flags:
-        """Return the pairs with which a policy can go on for ever, using only allowed ones."""
+    def endless(self, allowed: Flags, havens: Flags | None = None) -> Flags:
+        """Return the pairs with which a policy can go on for ever, using only allowed ones.
+
+        Arriving in one of the `havens`, which have no allowed pairs, counts as going on.
+        """
         if not allowed.any():
             return allowed.copy()
         clear = allowed.copy()
         needed = (
             self.counts.copy() if clear.all() else np.bincount(self.owners[clear], None, self.n)
         )
-        caught = self._grow(needed == 0, clear, needed, None)
+        stuck = needed == 0 if havens is None else (needed == 0) & ~havens
+        caught = self._grow(stuck, clear, needed, None)
         return clear & ~self.pairs_of(caught)

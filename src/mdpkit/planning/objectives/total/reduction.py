@@ -168,7 +168,12 @@ class Reduction:
             settle(~np.isinf(known), best)
             return
         if not (paid & (rewards > -self.original.doubts)).any():
-            sure, keeping = surely_reach(graph, endings == best, free)
+            if self._can_rest.any():
+                sure, keeping = surely_reach(graph, endings == best, free)
+            else:
+                # Free steps cannot go on for ever, so it is enough to keep clear of other endings.
+                keeping = graph.endless(free, endings == best)
+                sure = graph.states_with(keeping) | (endings == best)
             steer(graph, endings == best, keeping, self._choices)
             settle(sure, best)
             self._most = best
