@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mdpkit.runtime import *  # noqa: F403
     from mdpkit.saving import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a short job pays only for the parts it needs.
 _NAMESPACES = ("problems", "plot", "backgammon")

@@ -1,4 +1,4 @@
-"""How planning's time grows with the model: ``python -m benchmarks.scaling``."""
+"""How planning's time grows with the model: ``python -m benchmarks.growth``."""
 
 import secrets
 from functools import partial
@@ -32,7 +32,7 @@ def main() -> None:
         print(*rows[-1], sep=" | ", flush=True)
     header = ["Workload", "Transitions", "Time", "Transitions", "Time"]
     header += ["Growth per tenfold", "Gain from two threads"]
-    harness.publish("scaling", harness.table(header, rows), f"Seed {seed}.")
+    harness.publish("growth", harness.table(header, rows), f"Seed {seed}.")
 
 
 if __name__ == "__main__":
