@@ -196,19 +196,21 @@ class _Trade:
         gaps = (tops - y[:-1] - slopes * (ends - x[:-1])).max(axis=0) + TYPED * sizes
         return slopes, np.append(gaps, lines[-1, 1] - y[-1]).clip(0)
 
+    def enough(self) -> float:
+        """Return the gap to reach, which by default widens after many solves."""
+        values = np.array([self.corners[0].totals[0], self.corners[-1].totals[0]])
+        is_coarse = not self.goal.tol and len(self.lines) >= MANY_SOLVES
+        coarse = COARSE * np.ptp(values) if is_coarse else 0
+        return float(max(self.goal.target(np.abs(values).max()), coarse))
+
     def refine(self) -> float:
         """Solve at the slope of the most doubtful segment until all are sure; return the gap."""
-        goal = self.goal
         while True:
             slopes, gaps = self.gaps()
-            values = np.array([self.corners[0].totals[0], self.corners[-1].totals[0]])
-            enough = goal.target(np.abs(values).max())
-            if not goal.tol and len(self.lines) >= MANY_SOLVES:
-                enough = max(enough, COARSE * np.ptp(values))
             tried = {slope for slope, _ in self.lines}
             doubts = gaps[:-1] * [slope not in tried for slope in slopes.tolist()]
             progress.report("finding corners", len(self.corners), note=f"gap {gaps.max():.2g}")
-            if doubts.max(initial=0) <= 0.9 * enough or goal.exhausted():
+            if doubts.max(initial=0) <= 0.9 * self.enough() or self.goal.exhausted():
                 return float(gaps.max() * ROUND_UP)
             worst = int(doubts.argmax())
             self._add(self._solve(float(slopes[worst]), self.corners[worst : worst + 2]))
@@ -287,7 +289,7 @@ def frontier(
     policies = [corner.policy for corner in trade.corners]
     result = Frontier(model, measure, *columns, policies, gap, goal.route(), objective.words)  # type: ignore[call-arg, arg-type]
     is_converged = objective.is_met and not (goal.tol or goal.exhausted())
-    if is_converged or gap <= goal.target(np.abs(totals[:, 0]).max()):
+    if is_converged or gap <= trade.enough():
         return result
     reached = f"the gap is {rounded_up(gap)}. The frontier so far is this error's .partial."
     if goal.exhausted():

@@ -11,6 +11,8 @@ from scipy.optimize import linprog
 
 import mdpkit as mk
 from benchmarks.limits import budget
+from mdpkit.planning import frontiers
+from mdpkit.planning.limits.objectives import Objective
 from tests.support.applications import random_arrays, roads, solve_exactly
 
 N, A, STEPS = 4, 3, 4
@@ -256,3 +258,14 @@ def test_a_saved_lottery_is_not_taken_for_a_mixture_of_actions(suffix, tmp_path)
     lottery = mk.Lottery([["leave"] * 5, ["patch"] * 5], [0.25, 0.75])
     mk.save(saved := mk.evaluate(mdp, lottery), path := tmp_path / f"lottery.{suffix}")
     assert mk.evaluate(mdp, mk.load_policy(path, mdp)).values == pytest.approx(saved.values)
+
+
+def test_the_wider_gap_is_enough_though_a_solve_fell_short_far_from_the_start(monkeypatch):
+    monkeypatch.setattr(frontiers, "MANY_SOLVES", 5)
+    monkeypatch.setattr(Objective, "is_met", property(lambda _: False, lambda *_: None), False)
+    efforts = np.linspace(0, 1, 400)
+    rows = [("s", k, "end", 1, x) for k, x in enumerate(efforts)]
+    mdp = mk.MDP.from_rows(rows, measures={"spend": efforts**2}, discount=1, start="s")
+    front = mk.frontier(mdp, "spend")
+    assert 1e-8 < front.gap <= 1e-4
+    assert front.value(0.25) == pytest.approx(0.5, abs=1.1e-4)
