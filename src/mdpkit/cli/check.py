@@ -1,13 +1,16 @@
 """``mdpkit check``."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from mdpkit.cli.messages import note
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import json_option, show, show_json
-from mdpkit.cli.source import Source, model_options
+from mdpkit.cli.source import Source
 from mdpkit.errors import ModelError
+from mdpkit.formats.checkers.queries import ASKING
 from mdpkit.models.building.validation import MOST_LISTED
 from mdpkit.models.mdp import MDP
 from mdpkit.models.report import check
@@ -20,9 +23,14 @@ from mdpkit.models.steps import StepModels
 def command(source: Source, as_json: bool) -> int:
     """Say what MODEL holds, or list its faults.
 
-    The exit status is 2 if there are faults. A table needs no discount here.
+    The exit status is 2 if there are faults. A table needs no discount here, and a PRISM model
+    no query.
     """
+    asks = not source.options.keys().isdisjoint(ASKING)
     try:
+        if not asks and source.kind in ("languages", "umb", "explicit"):
+            # Nothing satisfies this query, so the whole model is read.
+            source = replace(source, options=source.options | {"query": "Pmax=? [F false]"})
         model = source.load(needs_discount=False)
         survey = getattr(model, "survey", None)
     except ModelError as error:

@@ -7,9 +7,11 @@ import click
 import mdpkit as mk
 from mdpkit.cli import learners
 from mdpkit.cli.answers import save_result
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import json_option, savable, show, show_json
 from mdpkit.cli.pictures import is_moving, plot_option, save_plot
-from mdpkit.cli.source import Source, assignments, model_options
+from mdpkit.cli.source import Source
+from mdpkit.cli.typed import assignments
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import is_table
 

@@ -3,8 +3,9 @@
 import click
 
 from mdpkit.cli.messages import note
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import savable
-from mdpkit.cli.source import Source, model_options
+from mdpkit.cli.source import Source
 from mdpkit.formats.registry import is_table
 from mdpkit.saving import save
 

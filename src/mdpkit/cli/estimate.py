@@ -8,10 +8,11 @@ import mdpkit as mk
 from mdpkit.cli.answers import check_table
 from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.messages import note
+from mdpkit.cli.options import shared_options
 from mdpkit.cli.output import json_option, savable, show, show_json
 from mdpkit.cli.pictures import plot_option, report_option
 from mdpkit.cli.solve import Wishes
-from mdpkit.cli.source import final_values, named_columns, shared_options
+from mdpkit.cli.typed import final_values, named_columns
 
 
 def _answer(mdp: Any, objective: dict[str, Any], doubts: Any, draws: int | None) -> Any:

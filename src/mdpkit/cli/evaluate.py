@@ -14,9 +14,11 @@ from mdpkit.cli.answers import (
 )
 from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.measures import first_steps, load_with_steps
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import report_option, save_plot, save_report
-from mdpkit.cli.source import Source, as_asked, model_options, typed_label
+from mdpkit.cli.source import Source, as_asked
+from mdpkit.cli.typed import typed_label
 from mdpkit.models.course import models_by_step
 from mdpkit.models.policies.policy import Policy
 from mdpkit.planning.solutions import Evaluation

@@ -5,9 +5,10 @@ import click
 import mdpkit as mk
 from mdpkit.cli.answers import answer_options, check_table, save_result, show_route
 from mdpkit.cli.measures import first_steps, load_with_steps, measuring
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import save_plot
-from mdpkit.cli.source import Source, model_options
+from mdpkit.cli.source import Source
 from mdpkit.results.text import SHOWN
 
 

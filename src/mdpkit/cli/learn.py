@@ -9,9 +9,10 @@ from mdpkit.cli import learners
 from mdpkit.cli.answers import save_result
 from mdpkit.cli.grids import grids, is_drawable
 from mdpkit.cli.messages import note
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import json_option, savable, show, show_json, writable
 from mdpkit.cli.pictures import plot_option, save_plot
-from mdpkit.cli.source import Source, model_options
+from mdpkit.cli.source import Source
 from mdpkit.errors import ModelError
 from mdpkit.formats.registry import is_table
 from mdpkit.learning.environments.kinds import task_of

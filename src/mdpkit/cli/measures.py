@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import mdpkit as mk
-from mdpkit.cli.source import Source, literal
+from mdpkit.cli.source import Source
+from mdpkit.cli.typed import literal
 from mdpkit.errors import ModelError
 
 

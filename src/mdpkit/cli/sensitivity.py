@@ -10,10 +10,12 @@ import click
 
 import mdpkit as mk
 from mdpkit.cli.answers import check_table, save_result
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import json_option, savable, show, show_json
 from mdpkit.cli.pictures import plot_option, report_option, save_plot, save_report
 from mdpkit.cli.scripts import is_script, maker_in
-from mdpkit.cli.source import Source, assignments, literal, model_options
+from mdpkit.cli.source import Source
+from mdpkit.cli.typed import assignments, literal
 from mdpkit.errors import ModelError
 from mdpkit.results.text import SHOWN
 

@@ -17,9 +17,10 @@ from mdpkit.cli.answers import (
 from mdpkit.cli.doubts import doubt_options
 from mdpkit.cli.guard import writable
 from mdpkit.cli.measures import first_steps, measuring, typed_limits
+from mdpkit.cli.options import model_options
 from mdpkit.cli.output import show, show_json
 from mdpkit.cli.pictures import report_option, save_plot, save_report
-from mdpkit.cli.source import Source, as_asked, model_options
+from mdpkit.cli.source import Source, as_asked
 from mdpkit.models.steps import step_naming
 from mdpkit.results.text import SHOWN
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import Draft, recounted
+from mdpkit.models.building.assembly import recounted
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.quantities import by_pair
 from mdpkit.models.labels import name_some
 from mdpkit.models.rows import frozen

@@ -13,7 +13,8 @@ from mdpkit.models import display
 from mdpkit.models.blending import blended, with_quantities
 from mdpkit.models.building import from_arrays, from_frame, from_function, from_outcomes
 from mdpkit.models.building.alignment import same_rows
-from mdpkit.models.building.assembly import Options, Parts, checked_discount, start_distribution
+from mdpkit.models.building.arguments import checked_discount, start_distribution
+from mdpkit.models.building.assembly import Options, Parts
 from mdpkit.models.building.from_outcomes import FIELDS, Place
 from mdpkit.models.building.intervals import Intervals
 from mdpkit.models.labels import Labels, name_some

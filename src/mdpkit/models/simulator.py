@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import checked_discount, numbers
+from mdpkit.models.building.arguments import checked_discount, numbers
 from mdpkit.models.kinds import check_stored
 from mdpkit.models.labels import Labels, counted_or_listed, name_some
 from mdpkit.models.mdp import MDP

@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.models.building import from_frame
 from mdpkit.models.building.alignment import is_labelled
-from mdpkit.models.building.assembly import checked_discount, numbers, start_distribution
+from mdpkit.models.building.arguments import checked_discount, numbers, start_distribution
 from mdpkit.models.building.quantities import by_pair, given_quantities
 from mdpkit.models.building.validation import inspect
 from mdpkit.models.labels import Labels, named

@@ -8,7 +8,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import Draft, assemble
+from mdpkit.models.building.assembly import assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, make_rows, offsets

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.rows import Floats
 from mdpkit.planning.solutions import Evaluation
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.study import Study
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.plot import style
 from mdpkit.plot.studies import checked_name, in_words, usual_metric
 from mdpkit.results.intervals import mean_interval

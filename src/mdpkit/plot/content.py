@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.models.building.alignment import by_label, is_labelled
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.kinds import check_known
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import Chart, Layout

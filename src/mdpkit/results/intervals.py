@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 
 
 def checked_confidence(confidence: Any) -> float:

@@ -197,3 +197,9 @@ def test_rates_are_not_taken_for_probabilities(tmp_path):
     (path := tmp_path / "m.tra").write_text("# Transitions (CTMC)\n2 2\n0 1 1\n1 0 1\n")
     with pytest.raises(mk.ModelError, match="has the type CTMC"):
         mk.load(path, query="S=? [true]")
+
+
+def test_states_without_a_heading_are_refused(tra):
+    tra.with_suffix(".sta").write_text("")
+    with pytest.raises(mk.ModelError, match="does not begin with its variables"):
+        mk.load(tra, target="town")

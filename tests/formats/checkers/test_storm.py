@@ -213,6 +213,12 @@ def test_a_deadlocks_reward_is_paid_or_refused(tmp_path):
         mk.load(path, query="R=? [C<=5]")
 
 
+def test_a_model_is_checked_without_a_query(prism, capsys):
+    assert main(["check", str(prism), "--set", "p=0.5"]) == 0
+    assert "is valid" in capsys.readouterr().out
+    assert main(["check", str(prism), "--set", "p=1.5"]) == 2
+
+
 def test_without_stormpy_the_extra_is_named(prism, monkeypatch):
     monkeypatch.setitem(sys.modules, "stormpy", None)
     with pytest.raises(mk.Error, match=r"\[storm\]"):

@@ -10,7 +10,7 @@ from mdpkit.experiments.offline.result import LogValue
 from mdpkit.experiments.offline.steps import chances_in, firsts, start_of
 from mdpkit.learning.offline.estimate import estimate
 from mdpkit.learning.offline.logs import Observed, read_log
-from mdpkit.models.building.assembly import checked_discount
+from mdpkit.models.building.arguments import checked_discount
 from mdpkit.models.settings import real, whole
 from mdpkit.planning import solve
 from mdpkit.results.intervals import mean_interval

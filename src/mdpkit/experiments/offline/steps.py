@@ -8,7 +8,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.learning.offline.estimate import as_logged
 from mdpkit.learning.offline.logs import Observed
-from mdpkit.models.building.assembly import start_distribution
+from mdpkit.models.building.arguments import start_distribution
 from mdpkit.models.building.tables.table import text_of
 from mdpkit.models.labels import Labels
 from mdpkit.models.policies.actors import Uniform, actor_of, chances_of, is_mixture

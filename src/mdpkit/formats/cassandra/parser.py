@@ -7,7 +7,7 @@ import numpy as np
 from mdpkit.errors import ModelError
 from mdpkit.formats.cassandra.rules import ANY, Rules
 from mdpkit.formats.cassandra.words import END, Words, to_count, to_number
-from mdpkit.models.building.assembly import checked_discount, start_distribution
+from mdpkit.models.building.arguments import checked_discount, start_distribution
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import Floats
 

@@ -10,8 +10,9 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.checkers.expressions import Tree, value_of
 from mdpkit.formats.checkers.queries import ASKING, Question, listing
 from mdpkit.models.building.alignment import terminal_states
-from mdpkit.models.building.assembly import Draft, Options, assemble
+from mdpkit.models.building.assembly import Options, assemble
 from mdpkit.models.building.dead_ends import staying_put
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP

@@ -18,7 +18,7 @@ from mdpkit.formats.checkers.actions import distinct_actions
 from mdpkit.formats.checkers.answering import OPTIONS, System, answering, state_labels
 from mdpkit.formats.checkers.queries import question_of
 from mdpkit.formats.streams import check_options, read_text, suffix_of
-from mdpkit.models.building.assembly import Draft
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.building.from_outcomes import name_lines, occurring
 from mdpkit.models.building.tables.numerals import read_numbers
@@ -147,6 +147,8 @@ def _variables(path: Path, n: int) -> dict[str, Any]:
 
     top, text, _ = _split_top(path)
     names = "".join(top).strip("()").split(",")
+    if not all(names):
+        raise ModelError(f"{path} does not begin with its variables, as in (x,done).")
     cells = io.StringIO(text.replace(":(", ",").replace(")", ""))
     try:
         frame = pandas.read_csv(cells, names=["", *names], index_col="").sort_index()

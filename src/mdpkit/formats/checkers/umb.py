@@ -22,7 +22,8 @@ from mdpkit.formats.checkers.actions import distinct_actions
 from mdpkit.formats.checkers.answering import OPTIONS, System, answering, state_labels
 from mdpkit.formats.checkers.queries import question_of
 from mdpkit.formats.streams import check_options, unpacked_bytes
-from mdpkit.models.building.assembly import MOST_STATES, Draft
+from mdpkit.models.building.assembly import MOST_STATES
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.expectation import weighted_means
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints, make_rows

@@ -12,7 +12,7 @@ from mdpkit.formats.checkers.answering import System, answering
 from mdpkit.formats.checkers.queries import question_of
 from mdpkit.formats.drn.header import Header, excerpt, fault, read_header
 from mdpkit.formats.drn.scanner import ACTION, OUTCOME, STATE, Codes, Lines, scan
-from mdpkit.models.building.assembly import Draft
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.intervals import HIGH, LOW
 from mdpkit.models.labels import Labels
 from mdpkit.models.mdp import MDP

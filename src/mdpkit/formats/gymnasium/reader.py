@@ -8,7 +8,8 @@ import numpy as np
 from mdpkit.errors import ModelError, import_extra
 from mdpkit.formats.gymnasium.fidelity import Table, followed_table, unwrap
 from mdpkit.models.building.alignment import is_labelled, terminal_states
-from mdpkit.models.building.assembly import Options, numbers
+from mdpkit.models.building.arguments import numbers
+from mdpkit.models.building.assembly import Options
 from mdpkit.models.building.from_outcomes import check_range, indices
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import COMPASS, Layout

@@ -16,8 +16,10 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.npz.container import Archive
 from mdpkit.formats.npz.mdp import check_pairs, completed, final_values_of, read_draft, settings_of
 from mdpkit.formats.streams import is_gzipped
-from mdpkit.models.building.assembly import MOST_STATES, Draft, checked_discount, start_distribution
+from mdpkit.models.building.arguments import checked_discount, start_distribution
+from mdpkit.models.building.assembly import MOST_STATES
 from mdpkit.models.building.dead_ends import stored_dead_pairs
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.quantities import KEYWORDS
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.mdp import MDP

@@ -16,7 +16,8 @@ from mdpkit.formats.npz.container import (
 )
 from mdpkit.formats.streams import check_options
 from mdpkit.models.building.alignment import terminal_states
-from mdpkit.models.building.assembly import Draft, Options, assemble
+from mdpkit.models.building.assembly import Options, assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.intervals import HIGH, LOW
 from mdpkit.models.building.quantities import DURATION, REWARD_RATE
 from mdpkit.models.layout import Chart, Layout

@@ -11,12 +11,8 @@ from mdpkit.errors import ModelError
 from mdpkit.formats.npz.container import Spool, write_archive
 from mdpkit.formats.npz.mdp import ROWS, VERSION, header_of
 from mdpkit.models.building.alignment import by_label, is_labelled, same_rows
-from mdpkit.models.building.assembly import (
-    MOST_STATES,
-    checked_discount,
-    numbers,
-    start_distribution,
-)
+from mdpkit.models.building.arguments import checked_discount, numbers, start_distribution
+from mdpkit.models.building.assembly import MOST_STATES
 from mdpkit.models.building.validation import Namer, inspect, repaired_probabilities
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.labels import Labels, counted_or_listed

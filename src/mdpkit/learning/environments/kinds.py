@@ -9,7 +9,7 @@ from mdpkit.learning.environments.interpreted import InterpretedWorld
 from mdpkit.learning.environments.sampled import SampledWorld
 from mdpkit.learning.environments.task import Task
 from mdpkit.learning.environments.timed import TimedWorld
-from mdpkit.models.building.assembly import checked_discount
+from mdpkit.models.building.arguments import checked_discount
 from mdpkit.models.held import held_if_timed
 from mdpkit.models.kinds import wrong_model
 from mdpkit.models.mdp import MDP

@@ -12,7 +12,7 @@ from mdpkit.learning.runs.estimates import Estimates
 from mdpkit.learning.simulation.episodes import needs_episodes, simulate_known
 from mdpkit.learning.simulation.following import Follow, follow, replay_of
 from mdpkit.learning.simulation.in_step import goes_in_step, simulate_in_step
-from mdpkit.models.building.assembly import checked_discount
+from mdpkit.models.building.arguments import checked_discount
 from mdpkit.results.simulation import Simulation
 
 #: In `play` without ``max_steps``, an episode this long is taken never to end.

@@ -13,7 +13,7 @@ from mdpkit.learning.environments.space import Space
 from mdpkit.learning.storage import keys
 from mdpkit.learning.values.tables import Table
 from mdpkit.models.building.alignment import by_label, is_labelled
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import Floats
 

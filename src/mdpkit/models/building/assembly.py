@@ -1,7 +1,7 @@
 """The last step of every constructor: apply the common options to rows, and validate them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
@@ -10,8 +10,15 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building import quantities
-from mdpkit.models.building.alignment import by_label, terminal_states
-from mdpkit.models.building.dead_ends import dead_ends, forbidden_pairs, staying_put
+from mdpkit.models.building.alignment import terminal_states
+from mdpkit.models.building.arguments import (
+    checked_discount,
+    is_minimized,
+    numbers,
+    start_distribution,
+)
+from mdpkit.models.building.dead_ends import forbidden_pairs
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.intervals import (
     HIGH,
     LOW,
@@ -20,22 +27,18 @@ from mdpkit.models.building.intervals import (
     probabilities_within,
 )
 from mdpkit.models.building.quantities import DURATION, KEYWORDS, Key, by_pair, describe
-from mdpkit.models.building.validation import Namer, inspect, raise_faults, repaired_probabilities
+from mdpkit.models.building.validation import inspect, raise_faults, repaired_probabilities
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import (
     LONG_ROW,
     Flags,
     Floats,
-    Ints,
     Rows,
     frozen,
-    gather,
     make_rows,
-    offsets,
 )
 from mdpkit.models.settings import flag
 from mdpkit.models.timing import Amounts, Timing
-from mdpkit.runtime.threads import parallel_map
 
 #: State numbers are stored in 32 bits.
 MOST_STATES = 2**31 - 1
@@ -85,189 +88,6 @@ class Parts(NamedTuple):
     intervals: Intervals | None = None
     step_label: tuple[str, int] | None = None
     reward_name: str = ""
-
-
-#: Given an array that is shaped like a constructor's rewards, its name, and the draft's rows,
-#: returns its entry for each outcome.
-Spread = Callable[[Any, str, Rows], Floats]
-
-
-@dataclass(frozen=True)
-class Draft:
-    """Rows grouped by state, with the user's signs, not yet validated.
-
-    Where `outcome_rewards` is given, ``rows.rewards`` counts only where it forbids its pair.
-    `place` says where outcomes came from, given their entries in `origins` (or their positions).
-    `columns` holds the other quantities of each outcome.
-    """
-
-    states: Labels
-    action_labels: Labels
-    rows: Rows
-    pair_actions: NDArray[Any]
-    outcome_rewards: Floats | None = None
-    place: Callable[[Ints], str] | None = None
-    origins: Ints | None = None
-    spread: Spread | None = None
-    columns: Mapping[Key, Floats] = field(default_factory=dict)
-
-    def names(self) -> Namer:
-        """Return the words for errors about these rows."""
-
-        def pair(index: int) -> str:
-            state = self.states[int(np.searchsorted(self.rows.first_pair, index, "right")) - 1]
-            action = self.action_labels[int(self.pair_actions[index])]
-            return f"action {action!r} in state {state!r}"
-
-        place, origins = self.place, self.origins
-        where = place if place is None or origins is None else lambda k: place(origins[k])
-        return Namer(pair, where, takes_normalize=True, takes_infinity=True)
-
-    def keeping_pairs(self, keep: Flags) -> "Draft":
-        """Return the draft without the other pairs."""
-        starts, outcomes = gather(self.rows.first_outcome, np.flatnonzero(keep))
-        rows = self.rows._replace(
-            first_pair=offsets(keep)[self.rows.first_pair], rewards=self.rows.rewards[keep]
-        )
-        draft = replace(self, rows=rows, pair_actions=self.pair_actions[keep])
-        return draft._with_outcomes(starts, outcomes)
-
-    def without_forbidden(self, worst: float) -> tuple["Draft", Flags]:
-        """Return the draft without the actions that pay `worst`, and which states had no others.
-
-        Those dead ends keep their actions, which stay put and, so that they validate, pay 0.
-        """
-        forbidden = forbidden_pairs(self.rows, self.outcome_rewards, worst)
-        if not forbidden.any():
-            return self, np.zeros(len(self.states), bool)
-        dead = dead_ends(self.rows, forbidden)
-        if not dead.any():
-            return self.keeping_pairs(~forbidden), dead
-        kept = ~forbidden | dead[self.rows.pair_states()]
-        draft, stuck = self.keeping_pairs(kept), forbidden[kept]
-        counts = np.diff(draft.rows.first_outcome)
-        outcomes = np.flatnonzero(np.repeat(~stuck, counts))
-        draft = draft._with_outcomes(offsets(np.where(stuck, 0, counts)), outcomes)
-        rows = staying_put(
-            draft.rows._replace(rewards=np.where(stuck, 0, draft.rows.rewards)), stuck
-        )
-        places, paid = draft.rows.first_outcome[:-1][stuck], draft.outcome_rewards
-        return replace(
-            draft,
-            rows=rows,
-            outcome_rewards=None if paid is None else np.insert(paid, places, 0),
-            origins=None if draft.origins is None else np.insert(draft.origins, places, 0),
-            columns={
-                k: np.insert(x, places, k in (DURATION, LOW, HIGH))
-                for k, x in draft.columns.items()
-            },
-        ), dead
-
-    def without_zeros(self) -> "Draft":
-        """Return the draft without outcomes that cannot happen, unless they hold a fault."""
-        rows, rewards = self.rows, self.outcome_rewards
-        keep = (rows.probabilities != 0) | (rows.successors >= len(self.states))
-        if keep.all():
-            return self
-        if rewards is not None:
-            names = self.names()
-            raise_faults(
-                f"{names.at(k)}the reward of "
-                f"{names.pair(int(np.searchsorted(rows.first_outcome, k, 'right')) - 1)} "
-                "is missing or not a number."
-                for k in np.flatnonzero(~keep & np.isnan(rewards))
-            )
-        dropped, place = np.flatnonzero(~keep), self.names().place
-        kept_before = dropped - np.arange(len(dropped))
-        columns: list[Any] = [rows.successors, rows.probabilities, rewards]
-        kept: list[Any] = parallel_map(lambda x: x if x is None else x[keep], columns)
-        successors, probabilities, rewards = kept
-        starts = rows.first_outcome - np.searchsorted(dropped, rows.first_outcome)
-        return replace(
-            self,
-            rows=make_rows(rows.first_pair, starts, successors, probabilities, rows.rewards),
-            outcome_rewards=rewards,
-            place=place and (lambda k: place(k + np.searchsorted(kept_before, k, "right"))),
-            origins=None,
-            columns={key: column[keep] for key, column in self.columns.items()},
-        )
-
-    def _with_outcomes(self, starts: Ints, outcomes: Ints) -> "Draft":
-        old, rewards = self.rows, self.outcome_rewards
-        rows = make_rows(
-            old.first_pair,
-            starts,
-            old.successors[outcomes],
-            old.probabilities[outcomes],
-            old.rewards,
-        )
-        return replace(
-            self,
-            rows=rows,
-            outcome_rewards=None if rewards is None else rewards[outcomes],
-            origins=outcomes if self.origins is None else self.origins[outcomes],
-            columns={key: column[outcomes] for key, column in self.columns.items()},
-        )
-
-
-def checked_discount(discount: Any) -> float:
-    """Return the discount as a float, or raise."""
-    if discount is None:
-        raise ModelError(
-            "The discount is missing. Pass discount= (--discount on the command line): "
-            "a number from 0 to 1, where 1 means the total reward."
-        )
-    if not isinstance(discount, float | Real) or not 0 <= float(discount) <= 1:
-        raise ModelError(f"The discount must be a number from 0 to 1, not {discount!r}.")
-    return float(discount)
-
-
-def is_minimized(minimize: Any, cost_rate: Any) -> bool:
-    """Return whether a model with these keywords has costs, or raise."""
-    if cost_rate is not None and minimize is False:
-        raise ModelError("A cost rate means minimising. To maximise, give reward_rate=.")
-    return flag("minimize", minimize or False) or cost_rate is not None
-
-
-def numbers(data: Any, what: str) -> Floats:
-    """Return the user's data as an array of floats, with NaN where it is masked; or raise."""
-    if type(data) is np.ndarray and data.dtype == np.float64:
-        return data
-    try:
-        if np.iscomplexobj(data):
-            raise TypeError("they are complex")
-        if hasattr(data, "filled") and hasattr(data, "mask"):
-            return np.where(data.mask, np.nan, np.asarray(data, np.float64))
-        return np.asarray(data, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ModelError(f"The {what} must be real numbers in a regular array: {error}.") from None
-
-
-def start_distribution(states: Labels, start: Any) -> Floats | None:
-    """Return a probability per state, given a state, a mapping, a Series or an array."""
-    if start is None:
-        return None
-    weights = np.zeros(len(states))
-    if isinstance(start, Mapping):
-        weights[[states.index(s) for s in start]] = numbers(list(start.values()), "start weights")
-    elif isinstance(start, Hashable) and (
-        start in states or not isinstance(start, tuple) or len(start) != len(states)
-    ):
-        weights[states.index(start)] = 1
-        return frozen(weights, float)
-    else:
-        weights = numbers(by_label(start, "start", states, fill=0), "start probabilities")
-    if weights.shape != (len(states),):
-        raise ModelError(
-            f"The start must be a state, a mapping, or {len(states)} probabilities; "
-            f"this one has shape {weights.shape}."
-        )
-    support = np.flatnonzero(weights)
-    rows = make_rows([0, 1], [0, len(support)], support, weights[support], [0.0])
-    names = Namer(lambda _: "the start")
-    result = np.zeros(len(states))
-    result[support] = repaired_probabilities(rows, None, len(states), names, False, 1e-5)[0]
-    return frozen(result, float)
 
 
 def _apply_terminal(draft: Draft, terminal: Any, final_values: Floats) -> Draft:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import axis_labels, by_label
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.labels import Labels
 from mdpkit.models.settings import flag
 

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import axis_labels, by_label, is_labelled, same_rows
-from mdpkit.models.building.assembly import Draft, Options, Parts, assemble, numbers
+from mdpkit.models.building.arguments import numbers
+from mdpkit.models.building.assembly import Options, Parts, assemble
 from mdpkit.models.building.axes import is_sparse, read_rewards, read_transitions
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.from_outcomes import check_range, indices, name_lines
 from mdpkit.models.labels import Labels
 from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets

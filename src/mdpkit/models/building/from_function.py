@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import is_labelled
-from mdpkit.models.building.assembly import Draft, Parts, assemble, checked_discount
+from mdpkit.models.building.arguments import checked_discount
+from mdpkit.models.building.assembly import Parts, assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.from_outcomes import number_column, packed
 from mdpkit.models.building.misspellings import misspellings, respellings
 from mdpkit.models.labels import Labels, counted_or_listed, name_some, plain_labels

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import Draft, Options, Parts, assemble, numbers
+from mdpkit.models.building.arguments import numbers
+from mdpkit.models.building.assembly import Options, Parts, assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.building.misspellings import (
     hashed_labels,
     is_error_cell,

@@ -10,11 +10,8 @@ import numpy as np
 
 from mdpkit.compiling.generators import fused, portable
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import (
-    MOST_STATES,
-    checked_discount,
-    start_distribution,
-)
+from mdpkit.models.building.arguments import checked_discount, start_distribution
+from mdpkit.models.building.assembly import MOST_STATES
 from mdpkit.models.building.quantities import DURATION, describe, given_quantities
 from mdpkit.models.held import held
 from mdpkit.models.labels import Labels, counted_or_listed

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.building.quantities import Key, describe, given_quantities
 from mdpkit.models.factored.functions import Function, function_of
 from mdpkit.models.factored.variables import Grid, MarkovShock, checked_chances, checked_values

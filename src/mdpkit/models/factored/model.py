@@ -10,12 +10,8 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.blending import checked_weights
-from mdpkit.models.building.assembly import (
-    MOST_STATES,
-    checked_discount,
-    is_minimized,
-    start_distribution,
-)
+from mdpkit.models.building.arguments import checked_discount, is_minimized, start_distribution
+from mdpkit.models.building.assembly import MOST_STATES
 from mdpkit.models.factored.blending import blend
 from mdpkit.models.factored.description import Description
 from mdpkit.models.factored.faults import explain, probe

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.rows import Floats, frozen, make_rows, offsets
 from mdpkit.models.settings import real, whole

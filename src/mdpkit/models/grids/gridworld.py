@@ -7,7 +7,9 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label, terminal_states
-from mdpkit.models.building.assembly import Draft, Options, assemble, numbers
+from mdpkit.models.building.arguments import numbers
+from mdpkit.models.building.assembly import Options, assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.grids.maps import GridMap
 from mdpkit.models.grids.moves import bumps, landings, slips
 from mdpkit.models.labels import Labels

@@ -8,7 +8,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import Options, start_distribution
+from mdpkit.models.building.arguments import start_distribution
+from mdpkit.models.building.assembly import Options
 from mdpkit.models.display import model_html
 from mdpkit.models.hidden import from_arrays
 from mdpkit.models.hidden.histories import Histories

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label, is_labelled
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.building.validation import Namer, repaired_probabilities
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.observations import as_label

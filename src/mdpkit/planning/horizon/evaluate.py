@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import numbers, start_distribution
+from mdpkit.models.building.arguments import numbers, start_distribution
 from mdpkit.models.course import Course, final_values_of
 from mdpkit.models.policies.lottery import lottery_of
 from mdpkit.models.policies.policy import Policy

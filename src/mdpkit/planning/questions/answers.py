@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mdpkit.errors import ModelError
-from mdpkit.models.building.assembly import start_distribution
+from mdpkit.models.building.arguments import start_distribution
 from mdpkit.models.mdp import MDP
 from mdpkit.models.product_labels import columns_of
 from mdpkit.models.rows import Flags, Floats, frozen

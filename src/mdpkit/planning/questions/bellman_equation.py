@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpkit.errors import ModelError
 from mdpkit.models.building.alignment import by_label
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.kinds import check_known, refuse_query
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mdpkit.errors import Error, ModelError
-from mdpkit.models.building.assembly import start_distribution
+from mdpkit.models.building.arguments import start_distribution
 from mdpkit.models.course import is_listed
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats

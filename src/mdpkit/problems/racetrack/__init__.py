@@ -4,7 +4,9 @@ from itertools import product
 
 import numpy as np
 
-from mdpkit.models.building.assembly import Draft, Options, assemble, checked_discount
+from mdpkit.models.building.arguments import checked_discount
+from mdpkit.models.building.assembly import Options, assemble
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.labels import Labels
 from mdpkit.models.layout import Chart
 from mdpkit.models.mdp import MDP

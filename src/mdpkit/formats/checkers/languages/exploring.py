@@ -13,7 +13,8 @@ from mdpkit.formats.checkers.expressions import Tree, value_of
 from mdpkit.formats.checkers.languages import search as s
 from mdpkit.formats.checkers.languages.instructions import Assembler, constant, names_in
 from mdpkit.formats.checkers.languages.network import BeyondError, Command, Network
-from mdpkit.models.building.assembly import MOST_STATES, Draft
+from mdpkit.models.building.assembly import MOST_STATES
+from mdpkit.models.building.draft import Draft
 from mdpkit.models.field_labels import FieldLabels
 from mdpkit.models.rows import Ints, Rows, make_rows, offsets
 from mdpkit.runtime import memory_budget, progress

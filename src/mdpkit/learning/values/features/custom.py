@@ -11,7 +11,7 @@ from mdpkit.compiling.structs import Bound, allocating_entry, in_python
 from mdpkit.errors import ModelError
 from mdpkit.learning.values.features.base import Encoder, FeatureMap, Sparse, rows_for
 from mdpkit.models.building.alignment import by_label, is_labelled
-from mdpkit.models.building.assembly import numbers
+from mdpkit.models.building.arguments import numbers
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.settings import flag, whole
 
