@@ -1,6 +1,7 @@
 """What is asked of Storm: to parse a model and its query, and to explore what we cannot."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ from mdpkit.formats.streams import check_options, read_text, suffix_of
 from mdpkit.models.labels import name_some, plain
 from mdpkit.models.mdp import MDP
 from mdpkit.runtime.files import PathLike
+from mdpkit.runtime.interruptible import interruptible
 
 _OTHER_TYPES = {
     "CTMC": "a continuous-time Markov chain (CTMC)",
@@ -36,13 +38,13 @@ _FILTER = re.compile(r"Obtain (.*?) of the '(.*?)'-states")
 
 
 @contextmanager
-def _storm(file: str) -> Iterator[tuple[Any, Path]]:
+def _storm(file: str, within: Path | None = None) -> Iterator[tuple[Any, Path]]:
     """Yield stormpy, kept from printing, and a folder for its files. Its errors become ours."""
     storm = import_extra("stormpy", "storm")
     level = storm.developer.get_log_level()
     storm.developer.set_log_level(storm.developer.LogLevel.OFF)
     try:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(dir=within, ignore_cleanup_errors=True) as folder:
             yield storm, Path(folder)
     except (RuntimeError, IndexError, storm.exceptions.StormError) as error:
         cause = re.sub(r"^\w+Exception: | in file \S*model\.\w+", "", str(error).strip())
@@ -152,24 +154,44 @@ def _definitions(model: Any, constants: Any, file: str) -> str:
     return ",".join(texts)
 
 
-def _built(storm: Any, model: Any, asked: list[Any], folder: Path, file: str) -> Archive:
+def _instantiated(storm: Any, file: str, given: Any, folder: Path) -> tuple[Any, list[Any]]:
+    """Return the model and the property that is asked for, if any, with the constants put in."""
+    model, named = _parsed(storm, file, folder)
+    asked = _asked(storm, model, named, given, file)
+    definitions = _definitions(model, given["constants"], file)
+    if hasattr(model, "modules"):
+        check_divisors(str(model.substitute_formulas()), definitions, file)
+    return storm.instantiate_constants(model, definitions, asked)  # type: ignore[no-any-return]
+
+
+def _export(file: str, given: Any, is_whole: bool, output: Path) -> None:
     """Have Storm explore the states. Its matrices can be read quickly only from a UMB file."""
-    wanted = storm.BuilderOptions(asked, storm.io.SymbolicModelDescription(model))
-    wanted.set_build_all_reward_models(not asked)
-    wanted.set_build_all_labels()
-    wanted.set_build_state_valuations()
-    wanted.set_build_choice_labels()
-    wanted.set_add_out_of_bounds_state()
-    export = storm.io.UmbExportOptions()
-    export.compression = storm.io.CompressionMode.NO_COMPRESSION
-    built = storm.build_model(model, options=wanted)
-    labels = built.labeling
-    if labels.contains_label("out_of_bounds") and any(
-        True for _ in labels.get_states("out_of_bounds")
-    ):
-        raise ModelError(f"{file}: a command sets a variable to a value outside its range.")
-    storm.io.export_to_umb(built, folder / "model.umb", options=export)
-    return Archive(folder / "model.umb", file)
+    with _storm(file, output.parent) as (storm, folder):
+        model, asked = _instantiated(storm, file, given, folder)
+        # Given a single property, Storm stops exploring at its goal.
+        asked *= 1 + is_whole
+        wanted = storm.BuilderOptions(asked, storm.io.SymbolicModelDescription(model))
+        wanted.set_build_all_reward_models(not asked)
+        wanted.set_build_all_labels()
+        wanted.set_build_state_valuations()
+        wanted.set_build_choice_labels()
+        wanted.set_add_out_of_bounds_state()
+        export = storm.io.UmbExportOptions()
+        export.compression = storm.io.CompressionMode.NO_COMPRESSION
+        built = storm.build_model(model, options=wanted)
+        labels = built.labeling
+        if labels.contains_label("out_of_bounds") and any(
+            True for _ in labels.get_states("out_of_bounds")
+        ):
+            raise ModelError(f"{file}: a command sets a variable to a value outside its range.")
+        storm.io.export_to_umb(built, output, options=export)
+
+
+def _built(file: str, given: Any, is_whole: bool, folder: Path) -> Archive:
+    """Return what Storm's search finds. That ignores Ctrl-C, so it has a process of its own."""
+    given = given | {"constants": dict(given["constants"] or {})}
+    interruptible(_export, file, given, is_whole, output := folder / "model.umb")
+    return Archive(output, file)
 
 
 def _network(storm: Any, model: Any, folder: Path) -> tuple[Network, dict[str, str]]:
@@ -245,13 +267,10 @@ def _check_deadlocks(system: System, question: Question) -> None:
 def read(path: PathLike, **options: Any) -> MDP:
     """Read a model, given ``constants`` and a question about it."""
     check_options(path, options, ["constants", *OPTIONS])
-    with _storm(file := str(path)) as (storm, folder):
-        model, named = _parsed(storm, path, folder)
-        asked = _asked(storm, model, named, options, file)
-        definitions = _definitions(model, options.pop("constants", None), file)
-        if hasattr(model, "modules"):
-            check_divisors(str(model.substitute_formulas()), definitions, file)
-        model, asked = storm.instantiate_constants(model, definitions, asked)
+    with _storm(file := os.fspath(path)) as (storm, folder):
+        given = {name: options.get(name) for name in ASKING}
+        given["constants"] = options.pop("constants", None)
+        model, asked = _instantiated(storm, file, given, folder)
         if asked:
             options["query"] = _query_of(asked[0])
             refuse_by_name(options["query"])
@@ -259,8 +278,7 @@ def read(path: PathLike, **options: Any) -> MDP:
         if found := _explored(storm, model, asking | options, folder, file):
             question, system = found
         else:
-            # Given a single property, Storm stops exploring at its goal.
-            archive = _built(storm, model, asked * (1 + _names_states(options)), folder, file)
+            archive = _built(file, given, _names_states(options), folder)
             question = question_of(file, asking, list(archive.rewards))
             system = _named_by_own_variables(archive.system(question.reward, True), model)
             _check_deadlocks(system, question)
