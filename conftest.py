@@ -1,5 +1,6 @@
 """Settings for the tests and the doctests."""
 
+import gc
 import signal
 import sys
 
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Most of the tests' time is Numba's compiling, whose many small objects keep the collector busy.
+gc.set_threshold(100_000, 20, 20)
 
 # A shell's background jobs ignore Ctrl-C, and the tests that send it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
