@@ -128,10 +128,7 @@ def startup(folder):
         return subprocess.run(command, env=environment, capture_output=True, check=True, text=True)
 
     solve = ("-m", "mdpkit", "solve")
-    start = time.perf_counter()
-    assert "Compiling" in run(*solve, "beam-grid").stderr
-    first = time.perf_counter() - start
-    assert "Compiling" not in run(*solve, "beam-grid").stderr
+    run(*solve, "beam-grid")
     cached, peer = alternately(
         lambda: run(*solve, "beam-grid"), lambda: run("-c", "import quantecon"), 3
     )
@@ -142,7 +139,6 @@ def startup(folder):
     times = {
         "`import quantecon`": peer,
         "`mdpkit solve beam-grid`": cached,
-        "the same on the very first run, which compiles": first,
         "`mdpkit solve` of a CSV of 200 rows": small,
     }
     rows = [[name, duration(seconds), f"{seconds / peer:.2f}"] for name, seconds in times.items()]

@@ -29,7 +29,7 @@ def run(*arguments: str) -> None:
 def main() -> None:
     unit, rows = harness.median_time(partial(run, "-c", "import quantecon"), 3), []
     for command in COMMANDS:
-        seconds = harness.median_time(partial(run, "-m", "mdpkit", *command.split()), 0)
+        seconds = harness.median_time(partial(run, "-m", "mdpkit", *command.split()), 6)
         rows.append([f"`mdpkit {command}`", harness.duration(seconds), f"{seconds / unit:.1f}"])
     table = harness.table(["Command", "First run", "Times `import quantecon`"], rows)
     summary = f"`import quantecon` takes {harness.duration(unit)}."

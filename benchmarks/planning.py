@@ -150,8 +150,9 @@ def publish(group: str, size: float, seed: int) -> None:
     rows, *ratios = zip(*(measure(name, size, seed) for name in names), strict=True)
     count = len(workloads.LARGE) if group == "basic" else len(names)
     means = [f"{harness.geometric_mean(column[:count]):.1f}" for column in ratios]
+    which = "these" if count == len(names) else "the first"
     summary = (
-        f"Seed {seed}. Over the first {count}, the geometric mean speed-up is "
+        f"Seed {seed}. Over {which} {count}, the geometric mean speed-up is "
         f"at least {means[0]}, and {means[1]} on one thread."
     )
     label = f"planning-{group}" + {1: "", 0.1: "-tenth", 10: "-tenfold"}[size]

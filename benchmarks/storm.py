@@ -87,7 +87,7 @@ def sound_methods_of(path: Path, constants: str, text: str) -> Methods:
 
     if path.suffix == ".jani":
         program, queries = stormpy.parse_jani_model(str(path))
-        queries = [query for query in queries if query.name == text]
+        queries = [query for query in queries if query.get_name() == text]
     else:
         program = stormpy.parse_prism_program(str(path))
         queries = stormpy.parse_properties(text, program)
