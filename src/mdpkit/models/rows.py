@@ -11,6 +11,7 @@ from mdpkit.compiling.prefetch import prefetch
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Indices = NDArray[np.uint32]
 
 #: The work in a block, counting 1 for a transition and 8 for a pair: enough to pay for a hand-off
 #: to another thread, and little enough that Ctrl-C is seen promptly.
@@ -51,6 +52,10 @@ class Rows(NamedTuple):
     def n_transitions(self) -> int:
         """How many outcomes those states have in all."""
         return int(self.first_outcome[self.first_pair[-1]] - self.first_outcome[self.first_pair[0]])
+
+    def count_outcomes(self, pairs: Ints) -> int:
+        """Return how many outcomes some pairs have in all."""
+        return int((self.first_outcome[pairs + 1] - self.first_outcome[pairs]).sum())
 
     def pair_states(self) -> Ints:
         """Return the state of each pair."""

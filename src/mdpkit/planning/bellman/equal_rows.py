@@ -95,10 +95,6 @@ def _leaders(rows: Rows, pairs: Ints, kinds: NDArray[np.uint32], most: int) -> I
     return found.leaders[:size] if size >= 0 else None
 
 
-def _outcomes(rows: Rows, pairs: Ints) -> int:
-    return int((rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]).sum())
-
-
 def _estimate_kinds(rows: Rows) -> tuple[float, float]:
     """Estimate the distinct rows, and their outcomes, from the repeats in a sample (Chao 1984)."""
     n = len(rows.rewards)
@@ -107,7 +103,7 @@ def _estimate_kinds(rows: Rows) -> tuple[float, float]:
     assert leaders is not None
     once, twice = np.bincount(np.bincount(kinds), minlength=3)[1:3]
     count = len(leaders) + once**2 / (2 * twice + 1)
-    return count, count * _outcomes(rows, leaders) / len(leaders)
+    return count, count * rows.count_outcomes(leaders) / len(leaders)
 
 
 @kernel
@@ -138,4 +134,4 @@ def find_equal_rows(rows: Rows, most_outcomes: float) -> EqualRows | None:
     """Return the kinds of row, unless one of each has well over `most_outcomes` in all."""
     count, outcomes = _estimate_kinds(rows)
     found = _sort_into_kinds(rows, int(8 * count)) if outcomes <= most_outcomes else None
-    return found if found and _outcomes(rows, found.leaders) <= 2 * most_outcomes else None
+    return found if found and rows.count_outcomes(found.leaders) <= 2 * most_outcomes else None

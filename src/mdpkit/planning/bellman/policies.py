@@ -4,15 +4,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
 from mdpkit.models.building.expectation import weighted_means
-from mdpkit.models.rows import Floats, Ints, Rows, frozen, gather, make_rows, offsets, outcomes_of
+from mdpkit.models.rows import (
+    Floats,
+    Indices,
+    Ints,
+    Rows,
+    frozen,
+    gather,
+    make_rows,
+    offsets,
+    outcomes_of,
+)
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.rounding import EPSILON
-
-Indices = NDArray[np.uint32]
 
 
 @kernel
@@ -45,7 +52,7 @@ def copy_outcomes(rows: Rows, pairs: Ints, nodes: Ints, room: int) -> tuple[Ints
 def with_pairs(problem: Problem, pairs: Ints) -> Problem:
     """Return a copy with only some pairs, which must be in order. States keep their numbers."""
     rows, errors = problem.rows, problem.reward_error
-    room = int((rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]).sum())
+    room = rows.count_outcomes(pairs)
     kept = copy_outcomes(rows, pairs, np.arange(len(problem.final_values)), room)
     first_pair = np.searchsorted(pairs, rows.first_pair)
     fewer = make_rows(first_pair, *kept, rows.rewards[pairs], rows.first_state)

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Flags, Floats, Ints, Rows
-
-Indices = NDArray[np.uint32]
+from mdpkit.models.rows import Flags, Floats, Indices, Ints, Rows
 
 
 class Incoming(NamedTuple):

@@ -46,7 +46,7 @@ Wanted = Callable[[Change, Floats, Ints], Slack]
 def _mean_length(rows: Rows, choices: Ints) -> float:
     """The outcomes of a policy for each state that has actions."""
     pairs = choices[choices >= 0]
-    return float(np.mean(rows.first_outcome[pairs + 1] - rows.first_outcome[pairs]))
+    return rows.count_outcomes(pairs) / len(pairs)
 
 
 class Search:
