@@ -18,18 +18,20 @@ import numpy as np
 import mdpkit as mk
 from benchmarks import harness, workloads
 from benchmarks.harder import HARDER
+from benchmarks.held_out import HELD_OUT
 from benchmarks.isolation import isolated, watch_memory
 from benchmarks.peers import ON_ARRAYS, PEERS, TOLERANCE, quantecon
-from benchmarks.published import HELD_OUT, TUNED
+from benchmarks.published import PUBLISHED
 from benchmarks.workloads import Workload, error_bound
 
 #: Each group has a table of its own.
-GROUPS = {"basic": workloads.WORKLOADS, "harder": HARDER | TUNED, "held-out": HELD_OUT}
+GROUPS = {"basic": workloads.WORKLOADS, "harder": HARDER | PUBLISHED, "held-out": HELD_OUT}
 WORKLOADS = {name: f for group in GROUPS.values() for name, f in group.items()}
 
 #: The number of transitions grows as this power of the generator's `n`.
 GROWTH = {"random_sparse": 1, "forest": 1, "long_row": 1, "deterministic": 1, "patient": 3}
 GROWTH |= {"components": 5, "cube": 3, "car_rental": 5, "call_admission": 3, "lost_sales": 3}
+GROWTH |= {"revenue": 3, "routing": 3}
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
 PATIENCE = {0.1: 20, 1: 14, 10: 1.5}

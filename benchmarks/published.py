@@ -1,7 +1,6 @@
 """Ten well-known models of different fields, at sizes and with numbers of our own choosing.
 
-They have the form of workloads.py. Those in `HELD_OUT` are timed only for the published table:
-never profile them or tune on them.
+They have the form of workloads.py.
 """
 
 import numpy as np
@@ -11,14 +10,14 @@ from benchmarks.harder import tauchen
 from benchmarks.workloads import Workload, _all_pairs, _from_outcomes
 
 
-def _between(position, n):
+def between(position, n):
     """The two grid points about a position in 0..n-1, and their weights, on a new last axis."""
     position = np.clip(position, 0, n - 1)
     low = np.minimum(position.astype(int), n - 2)
     return np.stack([low, low + 1], -1), np.stack([low + 1 - position, position - low], -1)
 
 
-def _flat(array):
+def flat(array):
     return array.reshape(len(array), -1)
 
 
@@ -66,9 +65,9 @@ def fishery(n=800, seed=0):
     left, growth = a / (n - 1) * 2, rng.uniform(1.4, 1.6)
     shocks, p = np.polynomial.hermite_e.hermegauss(7)
     stock = (growth * left / (1 + (growth - 1) * left))[:, None] * np.exp(0.15 * shocks)
-    to, weights = _between(stock / 2 * (n - 1), n)
-    weights = _flat(weights * p[:, None] / p.sum())
-    return _from_outcomes(s, a, _flat(to), weights, (s - a) / (n - 1), 0.97)
+    to, weights = between(stock / 2 * (n - 1), n)
+    weights = flat(weights * p[:, None] / p.sum())
+    return _from_outcomes(s, a, flat(to), weights, (s - a) / (n - 1), 0.97)
 
 
 def fresh_data(n=200, seed=0):
@@ -95,10 +94,10 @@ def mountain_car(n=300, seed=0):
     x, v = -1.2 + 1.7 * (s // n) / (n - 1), -0.07 + 0.14 * (s % n) / (n - 1)
     v = np.clip(v + force * (a - 1) - 0.0025 * np.cos(3 * x), -0.07, 0.07)
     x, done = x + v, s // n == n - 1
-    row, down = _between((x + 1.2) / 1.7 * (n - 1), n)
-    column, across = _between((np.where(x < -1.2, 0, v) + 0.07) / 0.14 * (n - 1), n)
-    to = np.where(done[:, None], s[:, None], _flat(row[:, :, None] * n + column[:, None]))
-    return _from_outcomes(s, a, to, _flat(down[:, :, None] * across[:, None]), done - 1.0, 0.999)
+    row, down = between((x + 1.2) / 1.7 * (n - 1), n)
+    column, across = between((np.where(x < -1.2, 0, v) + 0.07) / 0.14 * (n - 1), n)
+    to = np.where(done[:, None], s[:, None], flat(row[:, :, None] * n + column[:, None]))
+    return _from_outcomes(s, a, to, flat(down[:, :, None] * across[:, None]), done - 1.0, 0.999)
 
 
 def investment(n=130, seed=0):
@@ -172,7 +171,6 @@ def call_admission(n=110, seed=0):
     return _from_outcomes(s, a, np.c_[to, s], np.c_[p, 1 - p.sum(1)], income, 0.9995)
 
 
-TUNED = {f.__name__: f for f in (car_rental, bus_engines, fishery, fresh_data, mountain_car)}
-HELD_OUT = {
-    f.__name__: f for f in (investment, epidemic, two_asset_option, reservoir, call_admission)
-}
+_FIRST = car_rental, bus_engines, fishery, fresh_data, mountain_car
+_SECOND = investment, epidemic, two_asset_option, reservoir, call_admission
+PUBLISHED = {f.__name__: f for f in (*_FIRST, *_SECOND)}
