@@ -22,7 +22,7 @@ from mdpkit.planning.methods.iteration import iterate, searched
 from mdpkit.planning.methods.more_digits import solve_in_more_digits
 from mdpkit.planning.methods.one_signed_rewards import has_one_sign, optimise_one_signed
 from mdpkit.planning.methods.terminal_rewards import settle_by_endings
-from mdpkit.planning.methods.topological import optimise_topologically
+from mdpkit.planning.methods.topological import TOPOLOGICAL, optimise_topologically
 from mdpkit.planning.methods.zero_reward_cycles import (
     can_linger,
     can_linger_long,
@@ -155,7 +155,7 @@ METHODS = (
         lambda a: solve_tiny(a.problem, a.goal),
     ),
     Method(
-        "one strong component at a time",
+        TOPOLOGICAL,
         lambda a: a.is_total and a.is_large,
         lambda a: optimise_topologically(a.problem, a.goal),
     ),

@@ -25,9 +25,13 @@ TOPOLOGICAL_OUTCOMES = 12
 #: The sweeps allowed for each component, and those of the whole model that any may borrow.
 COMPONENT_SWEEPS, SHORT_TRIAL = 25, 5
 
-#: Where at most this share of outcomes lead back, as in a protocol that starts again, a sweep does
-#: the work of a whole round, and this many may be borrowed (`zeroconf` in verification.py).
-FEW_RETURNS, LONG_TRIAL = 0.15, 70
+#: A component of more states than this is slow to settle, unless at most this share of outcomes
+#: lead back, as in a protocol that starts again. Then a sweep does the work of a whole round, and
+#: this many may be borrowed (`zeroconf` in verification.py).
+LARGE_COMPONENT, FEW_RETURNS, LONG_TRIAL = 1000, 0.15, 40
+
+#: Sweeps are extrapolated once their rate ρ changes by under this share of 1 − ρ (`firewire`).
+STEADY_RATE = 0.02
 
 #: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
 #: at most this share of them. Looking costs about a backup (`components`), and much more if rows

@@ -6,10 +6,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import mdpkit as mk
-from mdpkit.planning.graphs.end_components import end_components, successors_first, surely_reach
+from mdpkit.planning.graphs.end_components import end_components, surely_reach
 from mdpkit.planning.graphs.proper_policies import can_stop
 from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import estimate
+from mdpkit.planning.graphs.strong_components import put_likely_successors_first, successors_first
 
 
 @pytest.fixture(params=range(40))
@@ -69,10 +70,15 @@ def test_the_first_policy_has_a_path_to_the_end_wherever_there_is_one(model):
     assert (can_stop(graph.rows, choices) == reached).all()
 
 
-def test_no_component_comes_before_one_that_it_leads_to(model):
+@pytest.mark.parametrize("by_chance", [False, True])
+def test_no_component_comes_before_one_that_it_leads_to(model, by_chance):
     graph, _, sources, targets = model
-    order, ends = successors_first(graph.rows)
-    component = np.searchsorted(ends, np.argsort(order), side="right")
+    order = successors_first(graph.rows)
+    if by_chance:
+        put_likely_successors_first(graph.rows, order)
+    assert sorted(order.states) == list(range(graph.n))
+    ends = np.union1d(np.setdiff1d(range(graph.n), order.on_cycles()) + 1, order.spans[1::2])
+    component = np.searchsorted(ends, order.places(), side="right")
     assert (component[sources] >= component[targets]).all()
     everything = matrix(model, graph.all_pairs())
     assert len(ends) == csgraph.connected_components(everything, connection="strong")[0]

@@ -19,6 +19,7 @@ from mdpkit.models.rows import (
     outcomes_of,
 )
 from mdpkit.planning.bellman.problem import Problem
+from mdpkit.planning.bellman.sweeps import prefetch_in_order
 from mdpkit.runtime.rounding import EPSILON
 
 
@@ -58,6 +59,30 @@ def with_pairs(problem: Problem, pairs: Ints) -> Problem:
     fewer = make_rows(first_pair, *kept, rows.rewards[pairs], rows.first_state)
     fewer = fewer._replace(consecutive=rows.consecutive)
     return problem._replace(rows=fewer, reward_error=errors if errors is None else errors[pairs])
+
+
+@kernel
+def _copy_in_order(rows: Rows, states: Indices, places: Ints, copy: Rows) -> None:
+    pair, outcome, one = np.uint64(0), np.uint64(0), np.uint64(1)
+    copy.first_pair[0] = copy.first_outcome[0] = 0
+    for place in range(len(states)):
+        prefetch_in_order(rows, states, place)
+        for old in range(rows.first_pair[states[place]], rows.first_pair[states[place] + 1]):
+            for k in outcomes_of(rows, old):
+                copy.successors[outcome] = places[rows.successors[k]]
+                copy.probabilities[outcome], outcome = rows.probabilities[k], outcome + one
+            copy.rewards[pair], pair = rows.rewards[np.uint64(old)], pair + one
+            copy.first_outcome[pair] = outcome
+        copy.first_pair[place + 1] = pair
+
+
+def renumbered(problem: Problem, states: Indices, places: Ints) -> Problem:
+    """Return a copy in which state ``states[i]`` is number i. `places` is the inverse."""
+    rows, errors = problem.rows, problem.reward_error
+    _copy_in_order(rows, states, places, copy := Rows(*map(np.empty_like, rows[:5])))
+    if errors is not None:
+        errors = errors[gather(rows.first_pair, states.astype(np.int64))[1]]
+    return Problem(make_rows(*copy[:5]), problem.discount, problem.final_values[states], errors)
 
 
 def mixing(

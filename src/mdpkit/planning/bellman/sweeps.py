@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import LONG_ROW, Floats, Ints, Rows, outcomes_of, read_ahead
+from mdpkit.models.rows import LONG_ROW, Floats, Indices, Ints, Rows, outcomes_of, read_ahead
 from mdpkit.runtime.rounding import UNDERFLOW, allowance
 
 NO_CEILINGS = np.empty(0)
@@ -96,6 +96,16 @@ def prefetch_chosen(rows: Rows, choices: Ints, states: Ints, place: int, step: i
     prefetch(choices, states[np.uint64(place + 24 * step)])
     soon, later = states[np.uint64(place + 8 * step)], states[np.uint64(place + 16 * step)]
     prefetch_rows(rows, choices[np.uint64(soon)], choices[np.uint64(later)])
+
+
+@inlined
+def prefetch_in_order(rows: Rows, states: Indices, place: int) -> None:
+    """Fetch the first rows of the states that follow `place` in a list."""
+    if place + 24 < len(states):
+        prefetch(rows.first_pair, np.int64(states[np.uint64(place + 24)]))
+        soon, later = states[np.uint64(place + 8)], states[np.uint64(place + 16)]
+        last = len(rows.rewards) - 1
+        prefetch_rows(rows, min(rows.first_pair[soon], last), rows.first_pair[later])
 
 
 @inlined

@@ -12,9 +12,8 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Flags, Ints, Rows
-from mdpkit.planning.graphs.reachability import Graph, Incoming, Indices
-
-_FINISHED = 2**32 - 1
+from mdpkit.planning.graphs.reachability import Graph, Incoming
+from mdpkit.planning.graphs.strong_components import strong_components
 
 
 class Components(NamedTuple):
@@ -33,50 +32,6 @@ class Components(NamedTuple):
         touched = np.zeros(len(states), bool)
         touched[self.leaders[states]] = True
         return touched[self.leaders]
-
-
-@kernel
-def _strong_components(
-    rows: Rows, allowed: Flags, leaders: Ints, order: Ints, lists: Indices, path: Ints
-) -> None:
-    """Tarjan's algorithm (1972). `order` gets the states by component, as they are finished.
-
-    A row of `path` is a state, its place in its rows, and the lowest rank that it reaches.
-    """
-    ranks, stack, finished, waiting = lists[0], lists[1], 0, 0
-    for root in range(len(leaders)):
-        if ranks[root]:
-            continue
-        depth, size, state, pair, low = 0, 1, root, rows.first_pair[root], 1
-        k, ranks[root] = rows.first_outcome[pair], 1
-        while depth >= 0:
-            unseen = -1
-            while unseen < 0 and pair < rows.first_pair[np.uint64(state + 1)]:
-                stop = rows.first_outcome[np.uint64(pair + 1)]
-                while allowed[np.uint64(pair)] and k < stop:
-                    rank = ranks[rows.successors[np.uint64(k)]]
-                    if rank == 0:
-                        unseen = int(rows.successors[np.uint64(k)])
-                        break
-                    low, k = rank if rank < low else low, k + 1
-                if unseen < 0:
-                    pair, k = pair + 1, stop
-            if unseen >= 0:
-                path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3] = state, pair, k, low
-                ranks[unseen] = size + 1
-                depth, size, state, pair = depth + 1, size + 1, unseen, rows.first_pair[unseen]
-                k, low = rows.first_outcome[pair], size
-                continue
-            stack[np.uint64(waiting)], waiting, depth = state, waiting + 1, depth - 1
-            if low == ranks[np.uint64(state)]:
-                count, size = size - low + 1, low - 1
-                for place in range(np.uint64(waiting - count), np.uint64(waiting)):
-                    order[np.uint64(finished)] = member = stack[place]
-                    leaders[member], ranks[member], finished = state, _FINISHED, finished + 1
-                waiting -= count
-            if depth >= 0:
-                state, pair, k = path[depth, 0], path[depth, 1], path[depth, 2]
-                low = low if low < path[depth, 3] else path[depth, 3]
 
 
 @kernel
@@ -180,24 +135,6 @@ def _refine(graph: Graph, allowed: Flags, anchors: Flags, label: Callable[[], In
             lists = np.zeros((4, n), np.int64)
             _follow_up(graph.rows, graph.incoming, allowed, anchors, moves, hurt, lists, limit)
         limit = min(4 * limit + 32, len(graph.rows.successors))
-
-
-def _search(rows: Rows, allowed: Flags) -> tuple[Ints, Ints]:
-    n = rows.n_states
-    leaders, order, path = (np.empty(shape, np.int64) for shape in (n, n, (n, 4)))
-    _strong_components(rows, allowed, leaders, order, np.zeros((2, n), np.uint32), path)
-    return leaders, order
-
-
-def strong_components(rows: Rows, allowed: Flags) -> Ints:
-    """Give each state a leader, shared by those that it can reach and be reached from."""
-    return _search(rows, allowed)[0] if allowed.any() else np.arange(rows.n_states)
-
-
-def successors_first(rows: Rows) -> tuple[Ints, Ints]:
-    """Order the states by strong component, depth first in each; also say where each ends."""
-    leaders, order = _search(rows, np.ones(len(rows.rewards), bool))
-    return order, np.flatnonzero(leaders[order] == order) + 1
 
 
 def end_components(graph: Graph, allowed: Flags) -> Components:

@@ -1,146 +1,151 @@
-"""Stopping problems whose cycles are few or seldom taken, as in protocols and schedules.
+"""Total rewards where cycles are few or seldom taken, as in protocols and schedules.
 
-Gauss-Seidel sweeps solve one strongly connected component at a time, successors first (Dai and
-Goldsmith 2007). They do it twice over, with a small bonus and a small toll per step, which leaves
-values that one more sweep proves to be above V* and below what the policy earns.
+Gauss-Seidel sweeps solve one strong component at a time, successors first (Dai and Goldsmith
+2007), and a state on no cycle takes one backup. The sweeps bracket the values, with a small toll
+per step, and so the last one is the proof. It needs no analysis of the model's loops.
 """
 
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
-from mdpkit.models.rows import Floats, Ints, Rows, gather, make_rows
+from mdpkit.models.rows import Floats, Indices, Ints, Rows
 from mdpkit.planning import tuning
-from mdpkit.planning.bellman.policies import copy_outcomes
+from mdpkit.planning.bellman.policies import renumbered
 from mdpkit.planning.bellman.problem import Answer, Problem
-from mdpkit.planning.bellman.progress import LEAST_SLACK
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.bounds.certificate import between, brackets
+from mdpkit.planning.bounds.bracket import Bracket, Toll, answer_in, sweep
 from mdpkit.planning.bounds.scales import judged
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.graphs.end_components import successors_first
+from mdpkit.planning.graphs.strong_components import (
+    Order,
+    put_likely_successors_first,
+    successors_first,
+)
 from mdpkit.planning.tuning import (
     COMPONENT_SWEEPS,
     FEW_RETURNS,
+    LARGE_COMPONENT,
     LONG_TRIAL,
     SHORT_TRIAL,
+    STEADY_RATE,
     TOPOLOGICAL_STEPS,
 )
 from mdpkit.runtime.rounding import EPSILON
 
+TOPOLOGICAL = "one strong component at a time"
+
 
 @inlined
-def _back_up(
-    rows: Rows, state: int, bounds: Floats, margin: float, share: float, choices: Ints
-) -> tuple[float, float, float]:
-    """Return a state's next lower and upper value, and its toll.
+def _settle(
+    rows: Rows, bracket: Bracket, states: Indices, toll: Toll, moves: Floats, trial: int, most: int
+) -> int:
+    """Sweep a component until its values are proven; return the sweeps, or 0 on giving up.
 
-    The toll is `margin` plus `share` of the size of the terms. A successor that has no value yet
-    counts as staying.
+    After `trial` sweeps, it gives up as soon as more than `most` look like being needed.
     """
-    low = high = toll = -np.inf
-    for pair in range(np.uint64(rows.first_pair[state]), np.uint64(rows.first_pair[state + 1])):
-        below = above = rows.rewards[pair]
-        leaving, size, stays = 0.0, abs(below), False
-        start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
-        for k in range(np.uint64(start), np.uint64(stop)):
-            successor, chance = rows.successors[k], rows.probabilities[k]
-            if successor == state or bounds[successor, 0] == -np.inf:
-                stays = True
-            else:
-                leaving += chance
-                below += chance * bounds[successor, 0]
-                above += chance * bounds[successor, 1]
-                size += chance * abs(bounds[successor, 0])
-        step = margin + share * size
-        below, above = below - step, above + step
-        if stays:
-            below, above = (below / leaving, above / leaving) if leaving else (low, high)
-        high = above if above > high else high
-        if below > low:
-            low, toll, choices[state] = below, step, pair
-    return low, high, toll
+    change, total, rate = np.inf, np.inf, 0.0
+    for sweeps in range(1, most + 1):
+        last_change, last_total, last_rate = change, total, rate
+        toll = toll if change > 0.5 else Toll(0.0, 0.0)
+        change, total = sweep(rows, bracket, states, toll, moves)
+        if total == toll.share == 0:
+            return sweeps
+        if total != total:
+            break
+        if toll.share and change > 0.5:
+            if sweeps > trial and not change * (change / last_change) ** (most - sweeps) < 1:
+                break
+            # Moves that shrink at a steady rate are a geometric series: add its tail (Aitken).
+            rate = total / last_total
+            if 0.3 < rate < 1 and abs(rate - last_rate) < STEADY_RATE * (1 - rate):
+                for place in range(len(states)):
+                    bracket.bounds[states[place], 0] += moves[place, 0] * rate / (1 - rate)
+                    bracket.bounds[states[place], 1] += moves[place, 1] * rate / (1 - rate)
+                total = np.inf
+    return 0
 
 
 @kernel
 def _sweep_components(
-    rows: Rows,
-    order: Ints,
-    ends: Ints,
-    trial: int,
-    tolls: tuple[float, float],
-    bounds: Floats,
-    choices: Ints,
+    rows: Rows, bracket: Bracket, order: Order, toll: Toll, moves: Floats, trial: int
 ) -> bool:
-    """Fill in lower and upper values; give up as soon as the work looks like being too much.
-
-    A component is judged only once it has had the work of `trial` sweeps of the whole model.
-    """
-    budget, start, (margin, share) = trial * len(order), 0, tolls
-    for stop in ends:
-        count, sweeps, change = stop - start, 0, np.inf
-        budget += COMPONENT_SWEEPS * count
-        while True:
-            previous, change = change, 0.0
-            for place in range(start, stop):
-                state = order[place]
-                low, high, toll = _back_up(rows, state, bounds, margin, share, choices)
-                if low > -np.inf:
-                    moved = abs(low - bounds[state, 0]) + abs(high - bounds[state, 1])
-                    bounds[state, 0], bounds[state, 1] = low, high
-                    change = moved / toll if moved > change * toll else change
-            sweeps, budget = sweeps + 1, budget - count
-            if count == 1 or change <= 0.5:
-                break
-            tried = sweeps * count > trial * len(order)
-            if budget < 0 or (tried and not change * (change / previous) ** (budget / count) < 1):
+    """Prove a bracket, or give up. A component may borrow the work of `trial` whole sweeps."""
+    (states, spans), done = order, 0
+    budget = trial * len(states)
+    for i in range(0, len(spans) + 1, 2):
+        start = spans[i] if i < len(spans) else len(states)
+        if sweep(rows, bracket, states[done:start], Toll(0.0, 0.0), moves[:0])[1] != 0:
+            return False
+        if i < len(spans):
+            budget, done = budget + COMPONENT_SWEEPS * (spans[i + 1] - done), spans[i + 1]
+            size = done - start
+            least, most = trial * len(states) // size, budget // size
+            sweeps = _settle(rows, bracket, states[start:done], toll, moves, least, most)
+            if not sweeps:
                 return False
-        start = stop
+            budget -= sweeps * size
     return True
 
 
-def _backward_share(rows: Rows, ranks: Ints) -> float:
+def _swept(problem: Problem, goal: Goal, rest: float, order: Order, trial: int) -> Answer | None:
+    rows, finals, n = problem.rows, problem.final_values, len(order.states)
+    bounds, lowest = np.empty((n, 2)), rows.rewards.min()
+    # Where nothing is ever lost, or nothing is paid on the way, small values are near to 0.
+    from_zero = lowest >= 0 and (finals.min() >= 0 or rows.rewards.max() == 0)
+    first = finals if from_zero else np.where(np.diff(rows.first_pair), -np.inf, finals)
+    bounds[:, 0] = bounds[:, 1] = first
+    doubts = np.empty(0) if problem.reward_error is None else np.array(problem.reward_error)
+    bracket = Bracket(bounds, np.full(n, -1), rest, doubts)
+    share = (0.0 if goal.tol else goal.share) / TOPOLOGICAL_STEPS / 2 + 32 * EPSILON
+    toll = Toll(float(goal.target(0.0)) / TOPOLOGICAL_STEPS, share)
+    moves = np.empty((order.sizes().max(initial=0), 2))
+    is_proven = _sweep_components(rows, bracket, order, toll, moves, trial)
+    return answer_in(bracket, finals) if is_proven else None
+
+
+def _swept_in_a_copy(problem: Problem, goal: Goal, rest: float, order: Order) -> Answer | None:
+    """Many sweeps are several times as quick where the order is the numbering."""
+    copy = renumbered(problem, order.states, places := order.places())
+    as_numbered = Order(np.arange(len(places), dtype=np.uint32), order.spans)
+    if not (found := _swept(copy, goal, rest, as_numbered, LONG_TRIAL)):
+        return None
+    # The first pair of a terminal state is −1 in both.
+    choices = problem.first_pairs() + (found.choices - copy.first_pairs())[places]
+    return Answer(found.values[places], choices, found.errors[places])
+
+
+def _share_of_returns(rows: Rows, places: Ints) -> float:
     """The share of outcomes that lead to a later state of the order, from a sample."""
     sample = np.arange(0, len(rows.successors), len(rows.successors) // 997 + 1)
     pairs = np.searchsorted(rows.first_outcome, sample, "right") - 1
     owners = np.searchsorted(rows.first_pair, pairs, "right") - 1
-    return float(np.mean(ranks[rows.successors[sample]] > ranks[owners]))
+    return float(np.mean(places[rows.successors[sample]] > places[owners]))
 
 
-def _swept(rows: Rows, tolls: tuple[float, float], bounds: Floats) -> tuple[Floats, Ints] | None:
-    """Return the bounds and the choices, if the sweeps settle."""
-    order, ends = successors_first(rows)
-    choices, ranks = np.full(len(order), -1), np.empty_like(order)
-    if is_cyclic := np.diff(ends, prepend=0).max() > len(order) / 4:
-        ranks[order] = np.arange(len(order))
-    if not is_cyclic or _backward_share(rows, ranks) > FEW_RETURNS:
-        settled = _sweep_components(rows, order, ends, SHORT_TRIAL, tolls, bounds, choices)
-        return (bounds, choices) if settled else None
-    # Many sweeps are to come, and they are several times as quick where the order is the numbering.
-    first_pair, pairs = gather(rows.first_pair, order)
-    outcomes = copy_outcomes(rows, pairs, ranks, len(rows.successors))
-    rows, bounds = make_rows(first_pair, *outcomes, rows.rewards[pairs]), bounds[order]
-    if not _sweep_components(rows, np.arange(len(order)), ends, LONG_TRIAL, tolls, bounds, choices):
-        return None
-    return bounds[ranks], np.append(pairs, -1)[choices[ranks]]
+def optimise_topologically(
+    problem: Problem, goal: Goal, rest: float | None = None
+) -> Answer | None:
+    """Return a certified answer, or None if the problem does not suit the method.
 
-
-def optimise_topologically(problem: Problem, goal: Goal) -> Answer | None:
-    """Return a certified answer, or None if the problem does not suit the method."""
+    Given `rest`, the problem may have any loops. It is what staying in one for nothing is worth:
+    0 by the usual rules, or ±inf where that is the worth of never stopping at all.
+    """
     rows, n = problem.rows, problem.rows.n_states
-    if len(rows.successors) > tuning.TOPOLOGICAL_OUTCOMES * n:
+    if not 0 < len(rows.successors) <= tuning.TOPOLOGICAL_OUTCOMES * n:
         return None
-    acting = rows.first_pair[1:] > rows.first_pair[:-1]
-    # Where nothing is ever lost, 0 is below every value, and small ones are soon reached from it.
-    first = 0.0 if min(rows.rewards.min(), problem.final_values.min()) >= 0 else -np.inf
-    bounds = np.repeat(np.where(acting, first, problem.final_values), 2).reshape(n, 2)
-    margin = float(goal.target(0.0)) / TOPOLOGICAL_STEPS + LEAST_SLACK
-    share = (0.0 if goal.tol else goal.share) / TOPOLOGICAL_STEPS + 64 * EPSILON
-    if not (found := _swept(rows, (margin, share), bounds)):
+    if rest == np.inf and rows.rewards.min() < 0:
+        return None  # A loop that loses would be worth +inf, and the proof lets those pass.
+    sizes = (order := successors_first(rows)).sizes()
+    is_cyclic = sizes[sizes > LARGE_COMPONENT].sum() > n / 4
+    has_rounds = is_cyclic and _share_of_returns(rows, order.places()) <= FEW_RETURNS
+    if is_cyclic and not has_rounds and rest is not None:
+        return None  # The graph may settle such components, and sweeps seldom do.
+    put_likely_successors_first(rows, order)
+    arguments = problem, goal, -np.inf if rest is None else float(rest), order
+    answer = _swept_in_a_copy(*arguments) if has_rounds else _swept(*arguments, SHORT_TRIAL)
+    if not (answer and (answer := judged(StoredOperator(problem), goal, answer)).is_met):
         return None
+    goal.using(TOPOLOGICAL)
     goal.iterations += 1
     goal.count("passes over the components")
-    (lower, upper), choices, model = found[0].T.copy(), found[1], StoredOperator(problem)
-    if not ((choices >= 0) == acting).all() or not brackets(model, lower, upper, choices):
-        return None
-    answer = judged(model, goal, between(lower, upper, choices))
-    return answer if answer.is_met else None
+    return answer

@@ -22,10 +22,11 @@ from mdpkit.planning.bounds.certificate import between
 from mdpkit.planning.bounds.enclosure import Enclosure
 from mdpkit.planning.bounds.scales import judged, least_scale
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.graphs.end_components import end_components, strong_components
+from mdpkit.planning.graphs.end_components import end_components
 from mdpkit.planning.graphs.quotient import merge
 from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import greedy_but_proper
+from mdpkit.planning.graphs.strong_components import strong_components
 from mdpkit.planning.search.modified_policy_iteration import Search
 from mdpkit.planning.tuning import FIRST_TOLL, FLATS, LINGERING_STEPS, NEGLIGIBLE_TOLL
 from mdpkit.runtime.rounding import EPSILON

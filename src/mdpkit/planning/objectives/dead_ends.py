@@ -10,7 +10,7 @@ from mdpkit.planning.graphs.reachability import Graph
 
 def has_dead_ends(rows: Rows) -> bool:
     """Whether any state's actions pay −inf. No other action does."""
-    return len(rows.rewards) > 0 and rows.rewards[rows.rewards.argmin()] == -np.inf
+    return len(rows.rewards) > 0 and rows.rewards.min() == -np.inf
 
 
 class WithoutDeadEnds:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpkit.models.rows import Flags, Floats
-from mdpkit.planning.graphs.end_components import end_components, strong_components
+from mdpkit.planning.graphs.end_components import end_components
 from mdpkit.planning.graphs.reachability import Graph
+from mdpkit.planning.graphs.strong_components import strong_components
 from mdpkit.planning.robust.sets import Sets
 
 

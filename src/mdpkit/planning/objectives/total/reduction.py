@@ -13,6 +13,7 @@ import numpy as np
 from mdpkit.errors import UndefinedValueError
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints
+from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.dispatch import optimise
 from mdpkit.planning.goal import Goal
@@ -20,6 +21,7 @@ from mdpkit.planning.graphs.end_components import end_components, surely_reach
 from mdpkit.planning.graphs.quotient import merge
 from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import first_guess, steer
+from mdpkit.planning.methods.topological import optimise_topologically
 from mdpkit.planning.objectives.loops.signs import find_loops
 
 
@@ -243,7 +245,12 @@ def _prizes(mdp: MDP) -> Floats | None:
 
 
 def _solved(mdp: MDP, goal: Goal, problem: Problem, values: Floats | None) -> Answer:
-    """Reduce and solve. Checkpoints get the stopping problem's values, in the model's states."""
+    """Solve a large model as it stands if its cycles allow that; otherwise reduce it first."""
+    if problem.rows.n_states > tuning.EXACT_STATES:
+        rest = mdp.sign * np.inf if mdp.must_terminate else 0.0
+        if answer := optimise_topologically(problem, goal, rest):
+            return answer
+    # Checkpoints get the stopping problem's values, in the model's states.
     keep, goal.keep = goal.keep, None
     reduction = Reduction.of(mdp, goal, problem)
     if keep:
