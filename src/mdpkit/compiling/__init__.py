@@ -19,7 +19,7 @@ import numba
 from numba.extending import intrinsic
 
 from mdpkit.compiling.cache import DiskCache
-from mdpkit.compiling.inlining import Inlined
+from mdpkit.compiling.functions import Function, Inlined
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,6 +35,7 @@ class _Decorator:
     def __call__(self, function: Any = None, /, *, reorder: bool = False) -> Any:
         def decorate(function: F) -> F:
             options = self._options | {
+                "nopython": True,
                 "nogil": True,
                 "error_model": "numpy",
                 "no_cfunc_wrapper": True,
@@ -43,8 +44,8 @@ class _Decorator:
             if numba.config.DISABLE_JIT:
                 return function
             if "forceinline" in options:
-                return cast(F, Inlined(function, **options))
-            dispatcher = numba.njit(function, **options)
+                return cast(F, Inlined(function, {}, options))
+            dispatcher = Function(function, {}, options)
             dispatcher._cache = DiskCache(function, allocates=self._options["_nrt"])
             return cast(F, dispatcher)
 

@@ -53,6 +53,24 @@ def tagged(access: Any, name: str) -> Any:
     return access
 
 
+def element_address(
+    context: Any, builder: Any, kind: Any, array: Any, indices: Any, wraparound: bool = False
+) -> Any:
+    """Emit the address of an element, reading only those fields of the array that it takes."""
+    field = context.data_model_manager[kind].get_field_position
+    data, check = builder.extract_value(array, field("data")), context.enable_boundscheck
+    if kind.ndim == 1 and kind.layout == "C" and not (wraparound or check):
+        return builder.gep(data, indices)
+
+    def along_axes(name: str) -> list[Any]:
+        return [builder.extract_value(array, [field(name), axis]) for axis in range(kind.ndim)]
+
+    shape, strides = along_axes("shape"), along_axes("strides") if kind.layout == "A" else None
+    return cgutils.get_item_pointer2(
+        context, builder, data, shape, strides, kind.layout, indices, wraparound, check
+    )
+
+
 def _pointer(context: Any, builder: Any, kind: Elements, index_type: Any, arguments: Any) -> Any:
     """Emit the address of an element; or return None, for indexing that Numba should handle."""
     is_tuple = isinstance(index_type, types.BaseTuple)
@@ -61,9 +79,7 @@ def _pointer(context: Any, builder: Any, kind: Elements, index_type: Any, argume
         return None
     given = cgutils.unpack_tuple(builder, arguments[1]) if is_tuple else [arguments[1]]
     indices = [context.cast(builder, x, k, types.intp) for x, k in zip(given, kinds, strict=True)]
-    array = context.make_array(kind)(context, builder, arguments[0])
-    check = context.enable_boundscheck
-    return cgutils.get_item_pointer(context, builder, kind, array, indices, boundscheck=check)
+    return element_address(context, builder, kind, arguments[0], indices)
 
 
 @lower_builtin(operator.getitem, Elements, types.Integer)
