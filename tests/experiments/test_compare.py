@@ -182,7 +182,10 @@ def test_a_dask_worker_killed_mid_study_changes_no_result(tmp_path):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: mk.vary(mk.QLearning(), alpha=[0.1]), "no setting 'alpha'. It has .*step_size"),
+        (
+            lambda: mk.vary(mk.QLearning(), alpha=[0.1]),
+            "no setting 'alpha'. Did you mean step_size",
+        ),
         (lambda: mk.vary(mk.QLearning(), step_size=0.1), "a list of different values"),
         (lambda: mk.compare(MDP, [mk.Sarsa(), mk.Sarsa()], steps=5), "Two learners"),
         (lambda: mk.compare(MDP, {}, steps=5), "no learners"),

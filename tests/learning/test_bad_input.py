@@ -1,3 +1,5 @@
+import inspect
+
 import gymnasium
 import numba
 import numpy as np
@@ -123,3 +125,24 @@ def test_a_run_is_not_archived_under_the_name_of_a_table(tmp_path):
     with pytest.raises(mk.ModelError, match=r"mk\.save\(run"):
         mk.learn(mk.problems.beam_grid(), steps=9).save(tmp_path / "run.csv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("kind", "keyword", "advice"),
+    [
+        (mk.QLearning, "epsilon", r"Write explore=EpsilonGreedy\(epsilon=\.\.\.\)"),
+        (mk.Sarsa, "tau", r"Write explore=Softmax\(temperature="),
+        (mk.Sarsa, "alpha", "Did you mean step_size"),
+        (mk.TD, "lambda_", "Did you mean trace_decay"),
+        (mk.TD, "epsilon", r"'epsilon'\. It has policy"),
+        (mk.DynaQ, "gamma", "Give discount=.* to learn"),
+        (mk.EpsilonGreedy, "eps", "Did you mean epsilon"),
+        (mk.Tiles, "n_tilings", "Did you mean tilings"),
+        (mk.Linear, "stop", "It has start, end, over"),
+    ],
+)
+def test_an_unknown_keyword_is_answered_with_the_right_one(kind, keyword, advice):
+    with pytest.raises(mk.ModelError, match=advice) as caught:
+        kind(**{keyword: 0.1})
+    assert isinstance(caught.value, TypeError)
+    assert "keywords" not in inspect.signature(kind).parameters

@@ -68,6 +68,8 @@ def _build(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
             return kind(*arguments, **keywords)
         learner = kind(*arguments, **{key: x for key, x in keywords.items() if key in own})
         return adjusted(learner, **{key: x for key, x in keywords.items() if key not in own})
+    except ModelError:
+        raise
     except TypeError as error:
         names = ", ".join(entry.name for entry in dataclasses.fields(kind))
         raise ModelError(f"Cannot make {name} ({error}). Its settings are {names}.") from None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from mdpkit.errors import ModelError
 from mdpkit.experiments.scoring import OF_STEPS, OF_WEIGHTS
+from mdpkit.learning.keywords import no_such_setting
 from mdpkit.learning.rules.agents import is_agent_class, rule_of
 from mdpkit.learning.rules.learner import Rule
 from mdpkit.learning.rules.settings import brief
@@ -55,9 +56,7 @@ def adjusted(learner: Rule, **settings: Any) -> Rule:
         owners = [x for x in (changed, explore) if x and name in _names(x)]
         if not owners:
             known = [*_names(changed), *(_names(explore) if explore else ())]
-            raise ModelError(
-                f"{type(learner).__name__} has no setting {name!r}. It has {', '.join(known)}."
-            )
+            raise no_such_setting(type(learner), name, known)
         old = getattr(owners[0], name)
         is_schedule = isinstance(old, Linear | Exponential | ByVisits)
         if is_schedule and isinstance(value, int | float) and not owners[0].is_default(name):

@@ -12,6 +12,7 @@ from typing import Any
 from mdpkit.compiling.fields import Fixed
 from mdpkit.compiling.structs import Struct, in_python
 from mdpkit.errors import ModelError
+from mdpkit.learning.keywords import KnownKeywords
 from mdpkit.learning.storage import keys
 from mdpkit.models.settings import probability, real, whole
 
@@ -19,7 +20,7 @@ LINEAR, EXPONENTIAL, BY_VISITS, FUNCTION = range(4)
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(KnownKeywords):
     """start + (end − start)·t/T, and `end` from time T on.
 
     Parameters
@@ -47,7 +48,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Exponential:
+class Exponential(KnownKeywords):
     """start·decayᵗ, but never below `end`.
 
     Examples
@@ -66,7 +67,7 @@ class Exponential:
 
 
 @dataclass(frozen=True)
-class ByVisits:
+class ByVisits(KnownKeywords):
     """start·(delay / (delay + n − 1))^power at the n-th visit, but never below `end`.
 
     A step size counts visits to the state and action; an exploration rate, to the state. The

@@ -7,6 +7,7 @@ from typing import Any
 
 from mdpkit.compiling.structs import Struct
 from mdpkit.errors import ModelError
+from mdpkit.learning.keywords import KnownKeywords
 from mdpkit.learning.schedules import ByVisits, Rate, checked_schedule
 from mdpkit.learning.storage import keys
 from mdpkit.models.settings import flag, real, whole
@@ -28,7 +29,7 @@ def number(default: float, low: float = -math.inf, high: float = math.inf) -> An
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(KnownKeywords):
     """The base of learners and exploration rules."""
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdpkit.compiling.structs import Bound, Struct, entry
 from mdpkit.errors import ModelError
+from mdpkit.learning.keywords import KnownKeywords
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.models.simulator import checked_ranges
 
@@ -89,7 +90,7 @@ def as_points(observations: Any, dimensions: int | None = None) -> Floats:
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class FeatureMap(KnownKeywords):
     """The base of features: frozen settings, from which a run builds x(s)."""
 
     #: Whether step sizes are divided by the largest squared length of a feature vector.
