@@ -3,6 +3,7 @@
 P is an S × S × A array, or a cell array with a matrix for each action. R is S × A, or like P.
 """
 
+import inspect
 import io
 import zlib
 from collections.abc import Mapping
@@ -49,9 +50,11 @@ def _variables(path: PathLike) -> dict[str, Any]:
     from scipy.io import loadmat, matlab
 
     data = read_bytes(path)
+    # SciPy 1.14 has no choice of sparse type, and later versions warn unless one is made.
+    choice = {"spmatrix": False} if "spmatrix" in inspect.signature(loadmat).parameters else {}
     try:
         _check_size(data, path)
-        found = loadmat(io.BytesIO(data))
+        found = loadmat(io.BytesIO(data), **choice)
     except NotImplementedError:
         raise ModelError(
             f"{path} is in Matlab's format 7.3, which mdpkit does not read. Save it again with "
