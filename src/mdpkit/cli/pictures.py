@@ -1,6 +1,8 @@
 """The options ``--plot`` and ``--report``."""
 
 import os
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import click
@@ -9,18 +11,21 @@ from mdpkit.cli.guard import writable
 from mdpkit.cli.messages import note
 
 
-def _drawable(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
-    if path is not None:
-        from mdpkit.plot.saving import check_path
+def _checked_by(module: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    """Return an option's callback. The module's ``check_path`` is imported only for a file."""
 
-        check_path(path)
-    return writable(context, option, path)
+    def check(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+        if path is not None:
+            import_module(module).check_path(path)
+        return writable(context, option, path)
+
+    return check
 
 
 plot_option = click.option(
     "--plot",
     metavar="FILE",
-    callback=_drawable,
+    callback=_checked_by("mdpkit.plot.saving"),
     help="Draw the result to a .png, .pdf, .svg or .jpg file; or to a .gif or an .html page with "
     "a slider, which animate learning and finite horizons.",
 )
@@ -44,18 +49,10 @@ def save_plot(result: Any, path: str | None) -> None:
         note(f"Wrote {path}.")
 
 
-def _reportable(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
-    if path is not None:
-        from mdpkit.reporting.writing import check_path
-
-        check_path(path)
-    return writable(context, option, path)
-
-
 report_option = click.option(
     "--report",
     metavar="FILE",
-    callback=_reportable,
+    callback=_checked_by("mdpkit.reporting.writing"),
     help="Explain the answer on an .html page, which works offline.",
 )
 
