@@ -50,12 +50,15 @@ def copy_outcomes(rows: Rows, pairs: Ints, nodes: Ints, room: int) -> tuple[Ints
     return starts, successors[: starts[-1]], chances[: starts[-1]]
 
 
-def with_pairs(problem: Problem, pairs: Ints) -> Problem:
-    """Return a copy with only some pairs, which must be in order. States keep their numbers."""
+def with_pairs(problem: Problem, pairs: Ints, first_pair: Ints | None = None) -> Problem:
+    """Return a copy with only some pairs. States keep their numbers.
+
+    The pairs must be in order, unless `first_pair` says which states they go to.
+    """
     rows, errors = problem.rows, problem.reward_error
     room = rows.count_outcomes(pairs)
     kept = copy_outcomes(rows, pairs, np.arange(len(problem.final_values)), room)
-    first_pair = np.searchsorted(pairs, rows.first_pair)
+    first_pair = np.searchsorted(pairs, rows.first_pair) if first_pair is None else first_pair
     fewer = make_rows(first_pair, *kept, rows.rewards[pairs], rows.first_state)
     fewer = fewer._replace(consecutive=rows.consecutive)
     return problem._replace(rows=fewer, reward_error=errors if errors is None else errors[pairs])

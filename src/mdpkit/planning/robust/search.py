@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit.models.rows import Floats, Ints, gather, make_rows, offsets
+from mdpkit.models.rows import Floats, Ints, offsets
+from mdpkit.planning.bellman.policies import joined, with_pairs
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.goal import Goal
@@ -42,20 +43,13 @@ class Play(NamedTuple):
 
 def _with_resting(problem: Problem, other: Problem, rows: Ints) -> tuple[Problem, Ints]:
     """Add some rows of another problem; also number each row, with the added ones last."""
-    first, second, count = problem.rows, other.rows, len(problem.rows.rewards)
-    pairs, owners = np.append(np.arange(count), count + rows), np.tile(first.pair_states(), 2)
+    count, owners = len(problem.rows.rewards), np.tile(problem.rows.pair_states(), 2)
+    pairs = np.append(np.arange(count), count + rows)
     pairs = pairs[np.argsort(owners[pairs], kind="stable")]
-    both = np.append(first.first_outcome[:-1], first.first_outcome[-1] + second.first_outcome)
-    starts, outcomes = gather(both, pairs)
-    joined = make_rows(
-        offsets(np.bincount(owners[pairs], minlength=first.n_states)),
-        starts,
-        np.append(first.successors, second.successors)[outcomes],
-        np.append(first.probabilities, second.probabilities)[outcomes],
-        np.append(first.rewards, second.rewards)[pairs],
-    )
-    errors = np.append(problem.doubts + np.zeros(count), other.doubts + np.zeros(count))[pairs]
-    return problem._replace(rows=joined, reward_error=errors if errors.any() else None), pairs
+    first_pair = offsets(np.bincount(owners[pairs], minlength=problem.rows.n_states))
+    both = joined([x._replace(reward_error=x.doubts + np.zeros(count)) for x in (problem, other)])
+    both = with_pairs(both, pairs, first_pair)
+    return both if np.any(both.doubts) else both._replace(reward_error=None), pairs
 
 
 def _answered(

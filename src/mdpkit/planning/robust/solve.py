@@ -106,6 +106,12 @@ class _Nature(NamedTuple):
         confidence = checked_confidence(self.confidence)
         return confidence_sets(mdp, confidence, self.side, self.reward_range, may_widen)
 
+    def for_ever(self, model: Any, final: Any) -> tuple[Sets, Doubt]:
+        """Return the sets for a problem without a horizon, which may gain unseen states."""
+        if final is not None:
+            raise ModelError("final= needs a horizon.")
+        return self.facing(model, may_widen=True)
+
     def by_step(self, models: Callable[[int], Any]) -> tuple[Callable[[int], Sets], Doubt]:
         """Return each step's sets. They are made again only when the model changes."""
         facing = lru_cache(1)(self.facing)
@@ -226,15 +232,11 @@ def solve_robust(
     >>> [solve_robust(mdp, interval=width).action("s") for width in (0.05, 0.2)]
     ['bet', 'sell']
     """
-    goal, nature = (
-        Goal(tol, time_limit),
-        _Nature(interval, l1, confidence, reward_range, optimistic),
-    )
-    if (horizon := _asked_horizon(mdp, horizon)) is not None or is_listed(mdp):
+    nature = _Nature(interval, l1, confidence, reward_range, optimistic)
+    goal, horizon = Goal(tol, time_limit), _asked_horizon(mdp, horizon)
+    if horizon is not None or is_listed(mdp):
         return _plan(mdp, nature, horizon, final, goal)
-    if final is not None:
-        raise ModelError("final= needs a horizon.")
-    sets, doubt = nature.facing(mdp, may_widen=True)
+    sets, doubt = nature.for_ever(mdp, final)
     answer, chances = optimise_robustly(sets, nature.side, goal)
     sets, answer = narrowed(sets, held(mdp), answer)
     result = RobustSolution.of(sets.model(chances), answer, goal, doubt=doubt, _sets=sets)
@@ -275,17 +277,13 @@ def evaluate_robust(
     >>> round(result.value("s"), 9), result.worst_case.outcomes("s", "bet")
     (2.0, [('won', 0.25, 8.0), ('lost', 0.75, 0.0)])
     """
-    goal, nature = (
-        Goal(tol, time_limit),
-        _Nature(interval, l1, confidence, reward_range, optimistic),
-    )
+    nature = _Nature(interval, l1, confidence, reward_range, optimistic)
     if lottery_of(policy):
         raise ModelError("evaluate_robust takes no Lottery. Evaluate each of its policies.")
-    if (horizon := _asked_horizon(mdp, horizon)) is not None or has_steps(mdp, policy):
+    goal, horizon = Goal(tol, time_limit), _asked_horizon(mdp, horizon)
+    if horizon is not None or has_steps(mdp, policy):
         return _followed(Course(mdp, policy, horizon), policy, nature, final, goal)  # type: ignore[no-any-return]
-    if final is not None:
-        raise ModelError("final= needs a horizon.")
-    sets, doubt = nature.facing(mdp, may_widen=True)
+    sets, doubt = nature.for_ever(mdp, final)
     policy = only_policy(held(mdp)) if policy is None else held_policy(mdp, policy)
     own, outcomes = sets.keeping(np.flatnonzero(policy.weights), policy.weights)
     answer, chosen = optimise_robustly(own, nature.side, goal)
