@@ -48,3 +48,12 @@ def as_if_huge(monkeypatch, block=100):
     monkeypatch.setattr(model, "SMALL", 0)
     monkeypatch.setattr(model, "_SHARE", 20 * block)
     monkeypatch.setattr(blocks, "BLOCK", block)
+
+
+def worn_machine():
+    """A model whose tables are written out, so that a saved checkpoint of it stays its own."""
+    counts = np.array([[2, 1], [3, 1], [1, 1]])
+    successors = np.array([[[0, 1, 0], [0] * 3], [[0, 1, 2], [0] * 3], [[2] * 3, [0] * 3]])
+    chances = np.array([[[0.7, 0.3, 0], [1, 0, 0]], [[0.1, 0.6, 0.3], [1, 0, 0]], [[1, 0, 0]] * 2])
+    paid = np.array([[[1.1, 0.7, 0], [-1] * 3], [[0.9, 0.3, 0.1], [-1] * 3], [[0] * 3, [-2] * 3]])
+    return counts, successors, chances, paid

@@ -59,3 +59,12 @@ CASES = {type(learner).__name__: (model, learner) for learner in LEARNERS} | {
     "function": (ring, mk.QLearning(features=lambda state: [1, state / 5])),
     "hidden": (mk.problems.tiger, mk.QLearning()),
 }
+
+#: What version 2 has that version 1 lacked: learners, defaults and masks.
+NEWER = [
+    *(mk.PosteriorSampling(), mk.UCRL2(), mk.Reinforce(), mk.NStepTD()),
+    *(mk.PrioritizedSweeping(), mk.ActorCritic()),
+]
+CASES_2 = {type(learner).__name__: (model, learner) for learner in NEWER} | {
+    name: CASES[name] for name in ("QLearning", "Fading", "taxi", "tiles", "compiled", "hidden")
+}

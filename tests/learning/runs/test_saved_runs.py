@@ -10,9 +10,10 @@ import mdpkit as mk
 from mdpkit.compiling.structs import Struct
 from mdpkit.learning.storage import keys
 from tests.support.learning import assert_same_run
-from tests.support.saved_runs import CASES, OPTIONS, PAUSE, model
+from tests.support.saved_runs import CASES, CASES_2, OPTIONS, PAUSE, model
 
 VERSION_1 = Path(__file__).parents[2] / "fixtures" / "runs-v1"
+VERSION_2 = VERSION_1.with_name("runs-v2")
 NEEDS_CODE = ("Fading", "shaped", "function")
 
 
@@ -47,29 +48,15 @@ def test_a_run_of_version_1_keeps_its_defaults_when_the_same_call_names_its_lear
     assert_same_run(old.resume(), mk.learn(model(), CASES[name][1], **OPTIONS))
 
 
-@pytest.mark.parametrize(
-    "learner",
-    [
-        mk.PosteriorSampling(),
-        mk.UCRL2(),
-        mk.Reinforce(),
-        mk.NStepTD(),
-        mk.PrioritizedSweeping(),
-        mk.ActorCritic(),
-    ],
-    ids=str,
-)
-def test_the_newer_learners_resume_from_a_file_with_the_same_bits(learner, tmp_path):
-    mk.learn(model(), learner, pause_at=PAUSE, **OPTIONS).save(tmp_path / "run.npz")
-    resumed = mk.load_run(tmp_path / "run.npz", model()).resume()
-    assert_same_run(resumed, mk.learn(model(), learner, **OPTIONS))
-
-
-def test_a_run_with_masks_resumes_with_the_same_bits(tmp_path):
-    make, learner = CASES["taxi"]
+@pytest.mark.parametrize("name", CASES_2)
+def test_runs_of_version_2_resume_with_the_same_bits_as_released_and_as_saved_now(name, tmp_path):
+    make, learner = CASES_2[name]
+    whole = mk.learn(make(), learner, **OPTIONS)
     mk.learn(make(), learner, pause_at=PAUSE, **OPTIONS).save(tmp_path / "run.npz")
-    resumed = mk.load_run(tmp_path / "run.npz", make()).resume()
-    assert_same_run(resumed, mk.learn(make(), learner, **OPTIONS))
+    for path in VERSION_2 / f"{name}.npz.gz", tmp_path / "run.npz":
+        paused = mk.load_run(path, make(), learner if name in NEEDS_CODE else None)
+        assert paused.step == PAUSE
+        assert_same_run(paused.resume(), whole)
 
 
 def learner_whose_field_is_called(name):

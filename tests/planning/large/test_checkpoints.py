@@ -11,7 +11,7 @@ from mdpkit.cli import main
 from mdpkit.formats.npz.container import write_archive
 from mdpkit.planning.large.checkpoints import Checkpoint
 from tests.support import needs_signals
-from tests.support.computed import computed, random_tables, stored
+from tests.support.computed import as_if_huge, computed, random_tables, stored, worn_machine
 
 TABLES = random_tables(1300)
 COSTS = (*TABLES[:3], np.abs(TABLES[3]))
@@ -104,3 +104,27 @@ def test_version_1_of_a_computed_model_had_another_checksum(tmp_path):
     with pytest.raises(mk.ModelError, match=r"discount 0\.99"):
         mk.solve(mdp.replace(discount=0.5), checkpoint=path)
     assert mk.solve(mdp, checkpoint=path).iterations < truth.iterations
+
+
+@pytest.mark.parametrize(("prefix", "build"), [("", stored), ("computed-", computed)])
+def test_a_released_checkpoint_gives_its_values_to_its_own_model_only(
+    prefix, build, tmp_path, monkeypatch
+):
+    as_if_huge(monkeypatch)
+    fixture = Path(__file__).parents[2] / f"fixtures/{prefix}checkpoint-v2.npz"
+    (path := tmp_path / "run.npz").write_bytes(fixture.read_bytes())
+    *layout, rewards = worn_machine()
+    with pytest.raises(mk.ModelError, match="other transitions"):
+        mk.solve(build((*layout, rewards + 1)), checkpoint=path)
+
+    opened, read = [], Checkpoint.open
+
+    def noting(*arguments):
+        opened.append(np.array(values := read(*arguments)))
+        return values
+
+    monkeypatch.setattr(Checkpoint, "open", noting)
+    mk.solve(build((*layout, rewards)), checkpoint=path)
+    # Run when new and else repair: v = 0.98 + 0.9·(0.7·v + 0.3·(0.9·v − 1)).
+    new = 0.71 / 0.127
+    assert opened[0] == pytest.approx([new, 0.9 * new - 1, 0.9 * new - 2])
