@@ -23,7 +23,7 @@ DIGITS_STATES, DIGITS_TRANSITIONS = 2000, 52_000
 TOPOLOGICAL_OUTCOMES = 12
 
 #: The sweeps allowed for each component, and those of the whole model that any may borrow.
-COMPONENT_SWEEPS, SHORT_TRIAL = 25, 5
+COMPONENT_SWEEPS, SHORT_TRIAL = 50, 5
 
 #: A component of more states than this is slow to settle, unless at most this share of outcomes
 #: lead back, as in a protocol that starts again. Then a sweep does the work of a whole round, and

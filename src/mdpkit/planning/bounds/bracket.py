@@ -81,13 +81,14 @@ def _back_up(rows: Rows, bracket: Bracket, state: int, toll: Toll) -> tuple[floa
 @inlined
 def sweep(
     rows: Rows, bracket: Bracket, states: Indices, toll: Toll, moves: Floats
-) -> tuple[float, float]:
-    """Back up some states in turn; return the largest move, in tolls, and the sum of all moves.
+) -> tuple[float, float, float]:
+    """Back up some states in turn, and note how their values move unless `moves` is empty.
 
-    Both are NaN on failure. Unless `moves` is empty, it gets each state's two moves. A sweep with
-    no toll is a proof: there every state must get a value, and any moves are only outward.
+    Returns the sum of all moves, or NaN on failure; and the largest move and the widest bracket,
+    in tolls. A sweep with no toll is a proof: there every state must get a value, and any moves
+    are only outward.
     """
-    bounds, change, total = bracket.bounds, 0.0, 0.0
+    bounds, total, change, width = bracket.bounds, 0.0, 0.0, 0.0
     for place in range(len(states)):
         prefetch_in_order(rows, states, place)
         state = np.uint64(states[place])
@@ -97,15 +98,16 @@ def sweep(
         if low == -np.inf and toll.share:
             continue
         if not (low > -np.inf and high < np.inf):
-            return np.nan, np.nan
+            return np.nan, np.nan, np.nan
         if len(moves):
             if not toll.share:
                 low, high = min(low, bounds[state, 0]), max(high, bounds[state, 1])
             moves[place, 0], moves[place, 1] = low - bounds[state, 0], high - bounds[state, 1]
             moved = abs(moves[place, 0]) + abs(moves[place, 1])
-            change, total = moved / paid if moved > change * paid else change, total + moved
+            total, change = total + moved, moved / paid if moved > change * paid else change
+            width = (high - low) / paid if high - low > width * paid else width
         bounds[state, 0], bounds[state, 1] = low, high
-    return change, total
+    return total, change, width
 
 
 @kernel

@@ -121,15 +121,18 @@ def successors_first(rows: Rows, allowed: Flags | None = None) -> Order:
 
 
 def put_likely_successors_first(rows: Rows, order: Order) -> None:
-    """Reorder each component so that, if possible, no outcome with a chance over ½ leads forward.
+    """Reorder each component so that no outcome with a chance over ½ leads to a later state.
 
-    A cycle must do so somewhere. The less likely that step, the more a sweep in order achieves.
+    A cycle must do so somewhere, and the less likely that step, the more a sweep in order achieves.
+    The order stays as it is if most states are on cycles of likely outcomes alone.
     """
     if len(places := order.on_cycles()):
         members, ranks = order.states[places], np.full(rows.n_states, _FINISHED, np.uint32)
         ranks[members] = 0
         links = _some_links(rows, np.ones(len(rows.rewards), bool), 0.5, ranks)
-        order.states[places] = _search(links, members, ranks).states
+        likely = _search(links, members, ranks)
+        if likely.sizes().sum() < len(members) / 2:
+            order.states[places] = likely.states
 
 
 def strong_components(rows: Rows, allowed: Flags) -> Ints:

@@ -47,10 +47,11 @@ def _settle(
     for sweeps in range(1, most + 1):
         last_change, last_total, last_rate = change, total, rate
         toll = toll if change > 0.5 else Toll(0.0, 0.0)
-        change, total = sweep(rows, bracket, states, toll, moves)
+        total, change, width = sweep(rows, bracket, states, toll, moves)
         if total == toll.share == 0:
             return sweeps
-        if total != total:
+        # Around a loop that costs nothing, the two values can settle far apart.
+        if total != total or (toll.share and change <= 0.5 and width > 100 * TOPOLOGICAL_STEPS):
             break
         if toll.share and change > 0.5:
             if sweeps > trial and not change * (change / last_change) ** (most - sweeps) < 1:
@@ -74,12 +75,12 @@ def _sweep_components(
     budget = trial * len(states)
     for i in range(0, len(spans) + 1, 2):
         start = spans[i] if i < len(spans) else len(states)
-        if sweep(rows, bracket, states[done:start], Toll(0.0, 0.0), moves[:0])[1] != 0:
+        if sweep(rows, bracket, states[done:start], Toll(0.0, 0.0), moves[:0])[0] != 0:
             return False
         if i < len(spans):
             budget, done = budget + COMPONENT_SWEEPS * (spans[i + 1] - done), spans[i + 1]
             size = done - start
-            least, most = trial * len(states) // size, budget // size
+            least, most = min(trial * len(states) // size, LONG_TRIAL), budget // size
             sweeps = _settle(rows, bracket, states[start:done], toll, moves, least, most)
             if not sweeps:
                 return False

@@ -244,9 +244,22 @@ def _prizes(mdp: MDP) -> Floats | None:
     )
 
 
+def _may_be_certain(problem: Problem) -> bool:
+    """Whether there is one ending, no other reward, and no state that just stays for ever."""
+    rows = problem.rows
+    if rows.rewards.max(initial=0) or rows.rewards.min(initial=0):
+        return False
+    starts = rows.first_outcome.take(rows.first_pair)
+    endings = problem.final_values[(counts := np.diff(starts)) == 0]
+    if not (endings == endings[:1]).all():
+        return False
+    lone = np.flatnonzero(counts == 1)
+    return not (rows.successors.take(starts.take(lone)) == lone).any()
+
+
 def _solved(mdp: MDP, goal: Goal, problem: Problem, values: Floats | None) -> Answer:
-    """Solve a large model as it stands if its cycles allow that; otherwise reduce it first."""
-    if problem.rows.n_states > tuning.EXACT_STATES:
+    """Solve a large model as it stands if it can be, and the graph alone is unlikely to do."""
+    if problem.rows.n_states > tuning.EXACT_STATES and not _may_be_certain(problem):
         rest = mdp.sign * np.inf if mdp.must_terminate else 0.0
         if answer := optimise_topologically(problem, goal, rest):
             return answer
