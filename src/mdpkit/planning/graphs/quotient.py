@@ -9,7 +9,7 @@ from mdpkit.planning.bellman.policies import copy_outcomes
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.graphs.end_components import Components
 from mdpkit.planning.graphs.reachability import Graph
-from mdpkit.planning.graphs.shortest_paths import steer
+from mdpkit.planning.graphs.shortest_paths import walk
 
 
 class Quotient(NamedTuple):
@@ -35,7 +35,7 @@ class Quotient(NamedTuple):
         choices[graph.owners[exits]] = exits
         doors = np.zeros(graph.n, bool)
         doors[graph.owners[exits]] = True
-        steer(graph, doors & merged.inside, merged.inner, choices)
+        walk(graph, doors & merged.inside, merged.inner, choices)
 
 
 def merge(

@@ -61,7 +61,11 @@ def _fetch(incoming: Incoming, clear: Flags, queue: Indices, place: int) -> None
 def _attract(
     incoming: Incoming, inside: Flags, clear: Flags, needed: Ints, choices: Ints, queue: Indices
 ) -> None:
-    """Add each state to `inside` once `needed` of its `clear` pairs can lead there."""
+    """Add each state to `inside` once `needed` of its `clear` pairs can lead there.
+
+    The search is breadth first. An added state is left needing one less than the state that
+    brought it in: minus its distance, if the first ones need 0.
+    """
     size = done = 0
     for state in range(len(inside)):
         queue[size] = state
@@ -79,7 +83,7 @@ def _attract(
                 needed[owner] -= 1
                 if needed[owner] == 0:
                     inside[owner], choices[owner], queue[size] = True, pair, owner
-                    size += 1
+                    needed[owner], size = needed[target] - 1, size + 1
 
 
 @kernel
@@ -153,6 +157,11 @@ class Graph:
     def can_reach(self, targets: Flags, allowed: Flags, choices: Ints | None = None) -> Flags:
         """Return the states with a path of allowed pairs to a target; `choices` get on one."""
         return self._grow(targets, allowed.copy(), np.ones(self.n, np.int64), choices)
+
+    def distances(self, targets: Flags, allowed: Flags) -> Ints:
+        """Return the steps on each state's shortest path of allowed pairs to a target, or −1."""
+        self._grow(targets, allowed.copy(), needed := 1 - targets.astype(np.int64), None)
+        return -needed
 
     def cannot_avoid(self, targets: Flags, allowed: Flags) -> Flags:
         """Return the states from which every policy may reach a target, by whichever pairs.

@@ -9,12 +9,14 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Flags, Floats, Ints, frozen
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of
+from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 from mdpkit.planning.graphs.reachability import Graph, Incoming
 from mdpkit.runtime.heap import pop, rise
+from mdpkit.runtime.threads import get_threads, parallel_map
 
 
 @kernel
@@ -108,6 +110,42 @@ def steer(graph: Graph, targets: Flags, allowed: Flags, choices: Ints) -> Flags:
     return estimate(
         graph, targets, allowed, np.full(len(allowed), -1.0), np.zeros(graph.n), choices
     )
+
+
+@kernel
+def _descend(rows: Rows, allowed: Flags, distances: Ints, choices: Ints) -> float:
+    """Of the pairs that can get nearer, choose the one that does so most on average.
+
+    Returns the least chance that a chosen pair has of getting nearer.
+    """
+    least = 1.0
+    for i in range(len(rows.first_pair) - 1):
+        state, best, nearer = np.uint64(rows.first_state + i), -np.inf, 1.0
+        for pair in range(rows.first_pair[i], rows.first_pair[i + 1]):
+            if distances[state] > 0 and allowed[np.uint64(pair)]:
+                gain = chance = 0.0
+                for k in outcomes_of(rows, pair):
+                    ahead = distances[rows.successors[k]]
+                    step = distances[state] - ahead if ahead >= 0 else 0
+                    gain += rows.probabilities[k] * step
+                    chance += rows.probabilities[k] * (step > 0)
+                if chance and gain > best:
+                    best, nearer, choices[state] = gain, chance, pair
+        least = min(least, nearer)
+    return least
+
+
+def walk(graph: Graph, targets: Flags, allowed: Flags, choices: Ints) -> Flags:
+    """Do what `steer` does. In a large model, try the far cheaper breadth-first search first.
+
+    That ignores chances, and so is trusted only if its policy relies on no rare outcome.
+    """
+    if graph.n > tuning.EXACT_STATES and targets.any():
+        distances, blocks = graph.distances(targets, allowed), graph.rows.blocks(get_threads())
+        chances = parallel_map(lambda rows: _descend(rows, allowed, distances, choices), blocks)
+        if min(chances) > tuning.RARE:
+            return distances >= 0
+    return steer(graph, targets, allowed, choices)
 
 
 def first_guess(problem: Problem, graph: Graph) -> tuple[Floats, Ints]:

@@ -20,9 +20,10 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.end_components import end_components, surely_reach
 from mdpkit.planning.graphs.quotient import merge
 from mdpkit.planning.graphs.reachability import Graph
-from mdpkit.planning.graphs.shortest_paths import first_guess, steer
+from mdpkit.planning.graphs.shortest_paths import first_guess, steer, walk
 from mdpkit.planning.methods.topological import optimise_topologically
 from mdpkit.planning.objectives.loops.signs import find_loops
+from mdpkit.planning.objectives.total.certain import certain_ending
 
 
 class Reduction:
@@ -176,7 +177,7 @@ class Reduction:
                 # Free steps cannot go on for ever, so it is enough to keep clear of other endings.
                 keeping = graph.endless(free, endings == best)
                 sure = graph.states_with(keeping) | (endings == best)
-            steer(graph, endings == best, keeping, self._choices)
+            walk(graph, endings == best, keeping, self._choices)
             settle(sure, best)
             self._most = best
         if not (paid & (rewards < self.original.doubts)).any():
@@ -244,24 +245,11 @@ def _prizes(mdp: MDP) -> Floats | None:
     )
 
 
-def _may_be_certain(problem: Problem) -> bool:
-    """Whether there is one ending, no other reward, and no state that just stays for ever."""
-    rows = problem.rows
-    if rows.rewards.max(initial=0) or rows.rewards.min(initial=0):
-        return False
-    starts = rows.first_outcome.take(rows.first_pair)
-    endings = problem.final_values[(counts := np.diff(starts)) == 0]
-    if not (endings == endings[:1]).all():
-        return False
-    lone = np.flatnonzero(counts == 1)
-    return not (rows.successors.take(starts.take(lone)) == lone).any()
-
-
 def _solved(mdp: MDP, goal: Goal, problem: Problem, values: Floats | None) -> Answer:
-    """Solve a large model as it stands if it can be, and the graph alone is unlikely to do."""
-    if problem.rows.n_states > tuning.EXACT_STATES and not _may_be_certain(problem):
+    """Solve a large model as it stands where that is quick; otherwise reduce it first."""
+    if problem.rows.n_states > tuning.EXACT_STATES:
         rest = mdp.sign * np.inf if mdp.must_terminate else 0.0
-        if answer := optimise_topologically(problem, goal, rest):
+        if answer := certain_ending(problem, rest) or optimise_topologically(problem, goal, rest):
             return answer
     # Checkpoints get the stopping problem's values, in the model's states.
     keep, goal.keep = goal.keep, None
