@@ -131,7 +131,7 @@ TRIPS, FEW_SWITCHES = 6, 1 / 500
 
 # Without a discount.
 
-#: A policy that only has to arrive may follow shortest paths if each step has more than this chance.
+#: A policy that only has to arrive follows shortest paths if each step has more than this chance.
 RARE = 0.09
 
 #: Tolls come first only if a policy can keep from paying or ending for this many steps.

@@ -9,6 +9,7 @@ import pytest
 import mdpkit as mk
 from mdpkit.cli import main
 from mdpkit.formats.npz.container import write_archive
+from mdpkit.planning import tuning
 from mdpkit.planning.large.checkpoints import Checkpoint
 from tests.support import needs_signals
 from tests.support.computed import as_if_huge, computed, random_tables, stored, worn_machine
@@ -24,6 +25,7 @@ MODELS = {
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "TOPOLOGICAL_OUTCOMES", 0)  # That one pass is too short to save.
     path, write, truth = tmp_path / "run.npz", Checkpoint.write, mk.solve(MODELS[kind]())
     finite = np.isfinite(truth.values)
 

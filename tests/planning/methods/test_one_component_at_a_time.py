@@ -56,11 +56,11 @@ def test_a_loop_that_loses_is_infinite_where_missing_the_target_is():
 
 
 def test_a_round_that_seldom_succeeds_is_summed_as_a_geometric_series():
-    rows = [(here, "on", there, 1, 1) for here, there in pairwise(range(2000))]
-    rows += [(1999, "on", 0, 0.9, 1), (1999, "on", "end", 0.1, 1)]
+    rows = [(here, "on", there, 1, 1) for here, there in pairwise(range(1300))]
+    rows += [(1299, "on", 0, 0.9, 1), (1299, "on", "end", 0.1, 1)]
     solution = mk.solve(mk.MDP.from_rows(rows, discount=1, minimize=True))
     assert solution.route.methods == ONE_PASS
-    assert abs(solution.value(0) - 20_000) <= solution.error_bound < 2e-4
+    assert abs(solution.value(0) - 13_000) <= solution.error_bound < 2e-4
 
 
 def test_a_goal_that_is_certain_has_a_chance_of_exactly_one():
