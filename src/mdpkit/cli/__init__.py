@@ -60,9 +60,9 @@ def program(context: click.Context) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 after Ctrl-C."""
     if arguments is None:
-        # Importing Numba makes many objects that never die. Searching them for garbage, then and at
+        # Importing Numba, and compiling, make many objects. Searching them for garbage, then and at
         # exit, would be a fifth of a short run.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,6 +14,8 @@ from numba.core import cgutils, ir, ir_utils, lowering, types
 from mdpkit.compiling.arguments import passed_as
 from mdpkit.compiling.elements import element_address
 
+_LIKE_OPERATORS = range, len, abs, "getiter", "iternext"
+
 
 def _are_numbers(*kinds: Any) -> bool:
     return all(isinstance(kind, types.Integer | types.Float | types.Boolean) for kind in kinds)
@@ -41,6 +43,7 @@ class ShortTyping:
         self._context = context
         self._operator = cache(lambda *call: context.resolve_function_type(*call, {}))
         self.resolve_setitem = cache(context.resolve_setitem)
+        self.resolve_getattr = cache(context.resolve_getattr)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
@@ -51,7 +54,8 @@ class ShortTyping:
         if not keywords and _is_extreme(function, arguments):
             kind = self._context.unify_types(*map(types.unliteral, arguments))
             return kind(kind, kind)
-        if not keywords and (key in (range, len) or getattr(key, "__module__", "") == "_operator"):
+        is_operator = key in _LIKE_OPERATORS or getattr(key, "__module__", "") == "_operator"
+        if not keywords and (is_operator or isinstance(function, types.NumberClass)):
             return self._operator(function, tuple(arguments))
         return self._context.resolve_function_type(function, arguments, keywords)
 

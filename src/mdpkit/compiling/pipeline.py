@@ -12,12 +12,21 @@ from mdpkit.compiling.constants import is_ours
 from mdpkit.compiling.linking import Part, Whole
 from mdpkit.compiling.lowering import ShortLower, ShortTyping
 
-#: These serve closures, whole-array expressions, reference counts and `inspect_types`.
+#: These serve `with`, closures, Numba's own inlining, `literally` and `literal_unroll`, errors with
+#: variables in them, whole-array expressions, reference counts, and reports.
 _NOT_NEEDED = {
+    untyped_passes.IRProcessing,
+    untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.RewriteDynamicRaises,
     typed_passes.NopythonRewrites,
     typed_passes.IRLegalization,
     typed_passes.AnnotateTypes,
+    typed_passes.DumpParforDiagnostics,
 }
 
 _short_typing = cache(ShortTyping)
