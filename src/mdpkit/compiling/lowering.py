@@ -43,7 +43,6 @@ class ShortTyping:
         self._context = context
         self._operator = cache(lambda *call: context.resolve_function_type(*call, {}))
         self.resolve_setitem = cache(context.resolve_setitem)
-        self.resolve_getattr = cache(context.resolve_getattr)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
