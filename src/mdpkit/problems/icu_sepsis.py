@@ -1,19 +1,19 @@
 """ICU-Sepsis: treatment decisions estimated from clinical records."""
 
-import math
-from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mdpkit.errors import Error
 from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
-from mdpkit.models.rows import Floats
+from mdpkit.models.rows import Floats, Ints
+from mdpkit.runtime.threads import parallel_map
 
 DEATH, SURVIVAL, AFTERWARDS = 713, 714, 715
+SHAPE = 716, 25, 716
 
 
 class SepsisModel(MDP):
@@ -27,24 +27,20 @@ class SepsisModel(MDP):
         return Policy(self, self._practice)
 
 
-def _by_state(data: Any, name: str) -> Iterator[Floats]:
-    """Yield a dense table of 100 MB one state at a time, which is quicker than to hold it all."""
-    with data.zip.open(f"{name}.npy") as file:
+def _entries(path: Path, name: str) -> tuple[Ints, Floats]:
+    """Return the flat places and the values that are not 0 in a table of 100 MB, read in pieces."""
+    places, values, done = [], [], 0
+    with np.load(path) as archive, archive.zip.open(f"{name}.npy") as file:
         np.lib.format.read_magic(file)
-        (n_states, *shape), is_by_columns, kind = np.lib.format.read_array_header_1_0(file)
-        if is_by_columns:
-            yield from data[name]
-            return
-        for _ in range(n_states):
-            yield np.frombuffer(file.read(math.prod(shape) * kind.itemsize), kind).reshape(shape)
-
-
-def _outcomes(data: Any) -> Iterator[tuple[Any, ...]]:
-    """Yield each state's columns: state, action, next state, probability and reward."""
-    tables = zip(_by_state(data, "tx_mat"), _by_state(data, "r_mat"), strict=True)
-    for state, (chances, rewards) in enumerate(tables):
-        where = np.divmod(np.flatnonzero(chances != 0), chances.shape[1])
-        yield np.full(len(where[0]), state), *where, chances[where], rewards[where]
+        shape, is_by_columns, kind = np.lib.format.read_array_header_1_0(file)
+        if is_by_columns or shape != SHAPE:
+            raise Error(f"{path} is laid out differently from that of icu-sepsis 2.0.")
+        while len(piece := np.frombuffer(file.read(2**20), kind)):
+            found = np.flatnonzero(piece != 0)
+            places.append(done + found)
+            values.append(piece[found])
+            done += len(piece)
+    return np.concatenate(places), np.concatenate(values)
 
 
 def icu_sepsis(*, discount: float = 1.0) -> SepsisModel:
@@ -67,10 +63,14 @@ def icu_sepsis(*, discount: float = 1.0) -> SepsisModel:
     spec = find_spec("icu_sepsis")
     if spec is None or spec.origin is None:
         raise Error("This needs ICU-Sepsis's data. Run: pip install --no-deps icu-sepsis")
-    with np.load(Path(spec.origin).parent / "envs" / "assets" / "dynamics.npz") as data:
-        columns = tuple(map(np.concatenate, zip(*_outcomes(data), strict=True)))
+    path = Path(spec.origin).parent / "envs" / "assets" / "dynamics.npz"
+    (places, chances), (paying, paid) = parallel_map(partial(_entries, path), ["tx_mat", "r_mat"])
+    _, here, there = np.intersect1d(places, paying, assume_unique=True, return_indices=True)
+    (rewards := np.zeros(len(places)))[here] = paid[there]
+    with np.load(path) as data:
         start, practice = data["d_0"], data["expert_policy"]
-    states, actions = map(range, practice.shape)
+    columns = *np.unravel_index(places, SHAPE), chances, rewards
+    states, actions = map(range, SHAPE[:2])
     terminal = DEATH, SURVIVAL, AFTERWARDS
     mdp = MDP.from_outcomes(
         states, actions, columns, start=start, terminal=terminal, discount=discount
