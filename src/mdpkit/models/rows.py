@@ -65,6 +65,13 @@ class Rows(NamedTuple):
         """Return the pair of each outcome."""
         return np.repeat(np.arange(len(self.rewards)), np.diff(self.first_outcome))
 
+    def some_moves(self) -> tuple[Ints, Ints]:
+        """Return the states and the successors of up to about 1,000 evenly spread outcomes."""
+        sample = np.arange(0, len(self.successors), len(self.successors) // 997 + 1)
+        pairs = np.searchsorted(self.first_outcome, sample, "right") - 1
+        states = np.searchsorted(self.first_pair, pairs, "right") - 1
+        return states, self.successors[sample].astype(np.int64)
+
     def block(self, start: int, stop: int) -> "Rows":
         """Return a view of states ``start:stop``. Pairs and states keep their numbers."""
         first_pair = self.first_pair[start : stop + 1]

@@ -130,3 +130,15 @@ def test_a_protocol_that_starts_again_is_swept_round_by_round():
     assert [solution.value(name) for name in names] == pytest.approx(
         2100 / 0.6 - np.arange(2000), rel=1e-8
     )
+
+
+def test_optimal_stopping_of_a_fair_walk_takes_few_policies():
+    """The value is the least concave function above the prize: a tangent, and then the prize."""
+    n = 20_000
+    states, x = np.arange(1, n), np.arange(1, n) / n
+    prize, none = x**2 * (1 - x), np.zeros(n - 1)
+    moves = np.r_[states - 1, states + 1, 0 * states], np.repeat([0.5, 0.5, 1], n - 1)
+    columns = np.tile(states, 3), np.repeat([0, 0, 1], n - 1), *moves, np.r_[none, none, prize]
+    mdp = mk.MDP.from_outcomes(range(n + 1), ["go", "stop"], columns, discount=1, terminal=[0, n])
+    solution = mk.solve(mdp, max_iterations=30)
+    assert solution.values[1:-1] == pytest.approx(np.where(x < 0.5, x / 4, prize), rel=1e-8)

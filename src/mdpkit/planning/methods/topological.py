@@ -117,10 +117,8 @@ def _swept_in_a_copy(problem: Problem, goal: Goal, rest: float, order: Order) ->
 
 def _share_of_returns(rows: Rows, places: Ints) -> float:
     """The share of outcomes that lead to a later state of the order, from a sample."""
-    sample = np.arange(0, len(rows.successors), len(rows.successors) // 997 + 1)
-    pairs = np.searchsorted(rows.first_outcome, sample, "right") - 1
-    owners = np.searchsorted(rows.first_pair, pairs, "right") - 1
-    return float(np.mean(places[rows.successors[sample]] > places[owners]))
+    sources, targets = rows.some_moves()
+    return float(np.mean(places[targets] > places[sources]))
 
 
 def optimise_topologically(

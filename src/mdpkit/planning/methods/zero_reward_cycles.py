@@ -142,6 +142,11 @@ def optimise_with_tolls(
             share = max(share * 1e-4, enough)
             continue
         floor = values - Enclosure(problem, values, search).below(choices, toll / 4)
+        # The toll on the policy's own steps leaves its mark on the bound, whatever the ceiling.
+        excess = ((floor - values) / 6 / goal.target(model.sizes(floor, choices))).max()
+        if 1 < excess < np.inf and share > _LEAST_TOLL and not goal.exhausted():
+            share = max(share / excess / 10, _LEAST_TOLL)
+            continue
         before = (best.errors / toll).max()
         for flat in FLATS:
             tolled = Answer(values, choices, values)
