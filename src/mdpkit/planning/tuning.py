@@ -125,6 +125,9 @@ REACH, MOST_CLIMBS = 2, 50
 #: that is numbered at random).
 REORDER_AFTER = 20
 
+#: After this many, a line of states is improved by elimination (optimal stopping of a fair walk).
+LINE_AFTER = 3
+
 #: The most round trips of Gauss-Seidel sweeps at a time; they cost about one evaluation. They end
 #: sooner once this share of the states switch, or fewer (`slippery_grid`).
 TRIPS, FEW_SWITCHES = 6, 1 / 500

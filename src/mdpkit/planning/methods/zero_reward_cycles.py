@@ -143,7 +143,8 @@ def optimise_with_tolls(
             continue
         floor = values - Enclosure(problem, values, search).below(choices, toll / 4)
         # The toll on the policy's own steps leaves its mark on the bound, whatever the ceiling.
-        excess = ((floor - values) / 6 / goal.target(model.sizes(floor, choices))).max()
+        paid = floor - values
+        excess = (paid / 6 / goal.target(model.sizes(floor, choices))).max()
         if 1 < excess < np.inf and share > _LEAST_TOLL and not goal.exhausted():
             share = max(share / excess / 10, _LEAST_TOLL)
             continue
@@ -155,7 +156,8 @@ def optimise_with_tolls(
             if (found.errors / toll).max() < (best.errors / toll).max():
                 best = judged(model, goal, found)
             # Merging steeper slopes would cost about as much as is left to gain.
-            if best.is_met or goal.exhausted() or (best.errors < 10 * flat * toll).all():
+            is_tight = (best.errors < np.maximum(10 * flat * toll, paid)).all()
+            if best.is_met or goal.exhausted() or is_tight:
                 break
         is_stuck = not (best.errors / toll).max() < before or share <= _LEAST_TOLL
         if best.is_met or goal.exhausted() or is_stuck:

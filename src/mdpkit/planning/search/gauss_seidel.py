@@ -11,7 +11,7 @@ from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.graphs.shortest_paths import has_sparse_rewards, spread
 from mdpkit.planning.search.lines import improve_along, is_a_line
-from mdpkit.planning.tuning import FEW_SWITCHES, FORCING, REORDER_AFTER, TRIPS
+from mdpkit.planning.tuning import FEW_SWITCHES, FORCING, LINE_AFTER, REORDER_AFTER, TRIPS
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -124,9 +124,9 @@ class GaussSeidel:
         if self._is_lost(model.problem, values, choices, aim):
             self._evaluator.goal.count("sweeps by shortest paths")
             return spread(model.problem, values, choices)
-        if is_a_line(model.problem.rows):
-            self._evaluator.goal.count("sweeps along a line", 2)
-            return improve_along(model.problem, values, choices)
+        along = self._evaluator.evaluations > LINE_AFTER and is_a_line(model.problem.rows)
+        if along and improve_along(model.problem, values, choices):
+            return self._evaluator.goal.count("sweeps along a line", 2)
         spare, worth = values.copy(), 5 * aim.slack
         if not self._swings:
             if self._sweep_in_place(model.problem, values, choices, worth):

@@ -59,8 +59,12 @@ def _eliminate(
         rise = rises[state] + echoes[state] * rise
 
 
-def improve_along(problem: Problem, values: Floats, choices: Ints) -> None:
-    """Improve values and a policy in place, by an elimination from each end."""
-    work = np.empty((2, len(values)))
+def improve_along(problem: Problem, values: Floats, choices: Ints) -> bool:
+    """Improve values and a policy by an elimination from each end, if that changes the policy."""
+    found, chosen, work = values.copy(), choices.copy(), np.empty((2, len(values)))
     for step in 1, -1:
-        _eliminate(problem.rows, problem.discount, values, choices, step, work)
+        _eliminate(problem.rows, problem.discount, found, chosen, step, work)
+    if np.array_equal(chosen, choices):
+        return False
+    values[:], choices[:] = found, chosen
+    return True
