@@ -82,7 +82,8 @@ def _copy_in_order(rows: Rows, states: Indices, places: Ints, copy: Rows) -> Non
 def renumbered(problem: Problem, states: Indices, places: Ints) -> Problem:
     """Return a copy in which state ``states[i]`` is number i. `places` is the inverse."""
     rows, errors = problem.rows, problem.reward_error
-    _copy_in_order(rows, states, places, copy := Rows(*map(np.empty_like, rows[:5])))
+    blanks: Any = map(np.empty_like, rows[:5])
+    _copy_in_order(rows, states, places, copy := Rows(*blanks))
     if errors is not None:
         errors = errors[gather(rows.first_pair, states.astype(np.int64))[1]]
     return Problem(make_rows(*copy[:5]), problem.discount, problem.final_values[states], errors)

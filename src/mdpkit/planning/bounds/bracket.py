@@ -5,7 +5,7 @@ policy earns at least the lower one, and no loop gains. That holds in any model 
 docs/bounds.md has the proof.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Toll(NamedTuple):
 
 
 @inlined
-def _back_up(rows: Rows, bracket: Bracket, state: int, toll: Toll) -> tuple[float, float, float]:
+def _back_up(rows: Rows, bracket: Bracket, state: Any, toll: Toll) -> tuple[float, float, float]:
     """Return a state's next two values and the toll that it paid; choose by the lower value.
 
     A pair is repeated until the state changes. A successor with no value yet counts as staying.

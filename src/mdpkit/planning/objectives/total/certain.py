@@ -26,7 +26,7 @@ def certain_ending(problem: Problem, rest: float) -> Answer | None:
         return None
     graph, choices = Graph(problem.rows), problem.first_pairs()
     if ending >= rest:
-        is_certain = walk(graph, graph.terminal, graph.all_pairs(), choices).all()
+        is_certain = bool(walk(graph, graph.terminal, graph.all_pairs(), choices).all())
     else:
         is_certain = not graph.endless(graph.all_pairs()).any()
     return (
