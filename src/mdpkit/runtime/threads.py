@@ -1,17 +1,17 @@
-"""A thread pool for kernels that release the GIL.
+"""Sharing work among threads, for kernels that release the GIL.
 
 Numba's ``parallel=True`` aborts under concurrent callers or after a fork; a plain pool does not.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
 from mdpkit.errors import ModelError
+from mdpkit.runtime.pool import Pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,10 +54,7 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-@cache
-def _pool(workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(workers, thread_name_prefix="mdpkit")
-
+_pool = cache(Pool)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -71,7 +68,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) == 1 or (threads := get_threads()) == 1:
         return [function(item) for item in items]
     results: dict[int, R] = {}
-    todo = list(reversed(range(len(items))))
+    todo, errors = list(reversed(range(len(items)))), list[BaseException]()
 
     def work() -> None:
         try:
@@ -81,15 +78,14 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
                 except IndexError:
                     return
                 results[index] = function(items[index])
-        finally:
+        except BaseException as error:
             todo.clear()
+            errors.append(error)
 
-    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
-    try:
-        work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+    offers = [_pool(threads - 1).offer(work) for _ in range(min(threads, len(items)) - 1)]
+    work()
+    for offer in offers:
+        offer.close()
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(items))]
