@@ -15,7 +15,7 @@ Indices = NDArray[np.uint32]
 
 #: The work in a block, counting 1 for a transition and 8 for a pair: enough to pay for a hand-off
 #: to another thread, and little enough that Ctrl-C is seen promptly.
-SMALLEST_BLOCK, LARGEST_BLOCK = 600_000, 50_000_000
+SMALLEST_BLOCK, LARGEST_BLOCK = 100_000, 50_000_000
 
 #: Vectorised loops pay only for rows longer than this.
 LONG_ROW = 16

@@ -155,7 +155,11 @@ FIRST_RATE, LAST_RATE, GAIN_REDUCTION = 2.0**-20, 2.0**-50, 3e-5
 # Threads.
 
 #: Seconds of work, and pairs, that outweigh a hand-off to other threads.
-WORTH_SHARING, MANY_PAIRS = 1.5e-4, 500_000
+WORTH_SHARING, MANY_PAIRS = 6e-5, 150_000
+
+#: A chain is split in two if each half has this much work, counting 1 for an outcome and 4 for a
+#: state; and if the states between them, which one thread solves, are at most this share.
+SMALLEST_HALF, SEPARATOR_SHARE = 50_000, 0.25
 
 #: Up to this many transitions, a call from Python costs as much as the sweep itself.
 SMALL_SWEEP = 5000

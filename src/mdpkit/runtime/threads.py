@@ -65,7 +65,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
     The caller works too, so calls may nest, and Ctrl-C is seen after the current items.
     """
-    if len(items) == 1 or (threads := get_threads()) == 1:
+    if len(items) <= 1 or (threads := get_threads()) == 1:
         return [function(item) for item in items]
     results: dict[int, R] = {}
     todo, errors = list(reversed(range(len(items)))), list[BaseException]()
@@ -89,3 +89,11 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]
+
+
+def halves(count: int, least: int) -> list[tuple[int, int]]:
+    """Split ``range(count)`` in two if each part has `least` or more.
+
+    The split does not depend on the threads, so neither do sums that are taken part by part.
+    """
+    return [(0, count // 2), (count // 2, count)] if count >= 2 * least else [(0, count)]

@@ -6,7 +6,8 @@ import pytest
 import mdpkit as mk
 from benchmarks import workloads
 from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored, solve_transposed
-from mdpkit.planning.evaluation.policy_chain import Chain, is_nearly_acyclic, restrict
+from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
+from mdpkit.planning.evaluation.policy_chain import Chain, restrict
 
 
 def rows_of(w):

@@ -12,43 +12,66 @@ from numpy.typing import NDArray
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.planning.evaluation.ordering import Layout
 from mdpkit.planning.tuning import LEAK
 from mdpkit.runtime.heap import pop, rise
+from mdpkit.runtime.threads import parallel_map
 
 #: Rows are stored in groups of this many entries, so that solving has no branch to mispredict.
 GROUP = 3
 
 
-class Factors(NamedTuple):
-    """I − γP ≈ LU. Solving starts at `visits`·b; each group adds Σ weight·x[column] to a state.
+class Entries(NamedTuple):
+    """The entries of L and U. Each group of them adds Σ weight·x[column] to its target state.
 
-    The groups of L fill the arrays from the front, and those of U from the back, so both are read
-    forwards. State i's row of U is the entries ``bounds[i + 1]:bounds[i]``; ``bounds[-1]`` ends L.
+    State i's row of U is the entries ``spans[i, 0]:spans[i, 1]``. Solving starts at `visits`·b.
     """
 
-    bounds: Ints
+    spans: Ints
     targets: NDArray[np.uint32]
     columns: NDArray[np.uint32]
     weights: Floats
     visits: Floats
 
+
+class Part(NamedTuple):
+    """The states ``start:stop``, whose L is the entries ``front:l_end`` and U is ``u_start:back``.
+
+    L fills the room from the front and U from the back, so that both are read forwards.
+    """
+
+    start: int
+    stop: int
+    front: int
+    l_end: int
+    u_start: int
+    back: int
+
+
+class Factors(NamedTuple):
+    """I − γP ≈ LU, for states that are ordered as `Layout` says."""
+
+    entries: Entries
+    halves: list[Part]
+    last: Part
+
     @property
     def size(self) -> int:
         """How many entries are stored."""
-        return int(self.bounds[-1] + self.bounds[0] - self.bounds[-2])
+        return sum(p.l_end - p.front + p.back - p.u_start for p in (*self.halves, self.last))
 
 
 @inlined
-def _close_row(factors: Factors, state: int, start: int, stop: int, scale: float) -> int:
+def _close_row(entries: Entries, state: int, start: int, stop: int, scale: float) -> int:
     """Scale a row's entries and fill up its last group with zeros; return where it then stops."""
     for k in range(np.uint64(start), np.uint64(stop)):
-        factors.weights[k] *= scale
+        entries.weights[k] *= scale
     size = np.uint64(GROUP)
     first, last = np.uint64(start) // size, np.uint64(stop + GROUP - 1) // size
     for group in range(first, last):
-        factors.targets[group] = state
+        entries.targets[group] = state
     for k in range(np.uint64(stop), last * size):
-        factors.columns[k], factors.weights[k] = factors.columns[np.uint64(start)], 0.0
+        entries.columns[k], entries.weights[k] = entries.columns[np.uint64(start)], 0.0
     return np.int64(last) * GROUP  # type: ignore[return-value]
 
 
@@ -65,24 +88,32 @@ def _eliminate(
     chain: Rows,
     discount: float,
     threshold: float,
-    factors: Factors,
-    scratch: Floats,
+    entries: Entries,
+    places: Ints,
+    stops: Floats,
+    row: Floats,
     lists: Ints,
-    i: int,
+    states: tuple[int, int, int, int],
+    room: tuple[int, int],
     work: int,
-) -> int:
-    """Eliminate from state `i` on; return the first state for which room or `work` ran out."""
-    n = len(factors.visits)
+) -> tuple[int, int, int]:
+    """Eliminate the states from `i` to `last`, while `room` and `work` last; return what is left.
+
+    A move to the `other` half, which only a change of policy can have added, counts as stopping.
+    """
+    n, (i, last, other, other_stop), (l_end, u_start) = len(places), states, room
     apart = (1 - LEAK) / n
-    bounds, _, columns, weights, visits = factors
-    row, stops, earlier, later = scratch[0], scratch[1], lists[0], lists[1]
-    while i < n and work > 0 and bounds[n + 1] + n + 2 * GROUP <= bounds[i]:
+    spans, _, columns, weights, visits = entries
+    earlier, later = lists[0], lists[1]
+    while i < last and work > 0 and l_end + n + 2 * GROUP <= u_start:
         start, stop = chain.first_outcome[i], chain.first_outcome[i + 1]
         n_earlier = n_later = 0
         largest, stopping = 0.0, 1 - discount if start < stop else 1.0
         for k in range(np.uint64(start), np.uint64(stop)):
             j, weight = chain.successors[k], discount * chain.probabilities[k]
-            if j != i and weight > 0:
+            if other <= j < other_stop:
+                stopping += weight
+            elif j != i and weight > 0:
                 if row[j] == 0 and j < i:
                     n_earlier = _push(earlier, n_earlier, j)
                 elif row[j] == 0:
@@ -90,14 +121,14 @@ def _eliminate(
                     n_later += 1
                 row[j] += weight
                 largest = weight if weight > largest else largest
-        cutoff, end = threshold * largest, bounds[n + 1]
+        cutoff, end = threshold * largest, l_end
         while n_earlier:
             via, n_earlier = pop(earlier, None, None, n_earlier), n_earlier - 1
             columns[end], weights[end], reach = via, row[via], row[via]
             end, row[via] = end + 1, 0.0
             stopping += reach * stops[via]
-            work -= bounds[via] - bounds[via + 1] + 1
-            for k in range(np.uint64(bounds[via + 1]), np.uint64(bounds[via])):
+            work -= spans[via, 1] - spans[via, 0] + 1
+            for k in range(np.uint64(spans[via, 0]), np.uint64(spans[via, 1])):
                 j, weight = columns[k], reach * weights[k]
                 # An overflow makes NaNs, and they must not get a state listed twice.
                 if row[j] != 0:
@@ -106,7 +137,7 @@ def _eliminate(
                     continue
                 elif not weight > cutoff:
                     # The further a detour leads, the less alike are the values there.
-                    stopping += weight * (LEAK + apart * abs(np.int64(j) - i))
+                    stopping += weight * (LEAK + apart * abs(places[j] - places[i]))
                 elif j < i:
                     row[j], n_earlier = weight, _push(earlier, n_earlier, j)
                 else:
@@ -116,75 +147,114 @@ def _eliminate(
         for place in range(n_later):
             leaving += row[later[place]]
         visits[i] = 1 / leaving
-        bounds[n + 1], kept = _close_row(factors, i, bounds[n + 1], end, visits[i]), 0
+        l_end, kept = _close_row(entries, i, l_end, end, visits[i]), 0
         for place in range(n_later):
             target = later[kept] = later[place]
             if row[target] > threshold * leaving / 100:
                 kept += 1
             else:
                 stopping, row[target] = stopping + row[target], 0.0
-        bounds[i + 1] = end = bounds[i] - (kept + GROUP - 1) // GROUP * GROUP
+        end = u_start - (kept + GROUP - 1) // GROUP * GROUP
+        spans[i, 0], spans[i, 1], u_start = end, end + kept, end
         for place in range(kept):
             target = later[place]
             columns[end + place], weights[end + place], row[target] = target, row[target], 0.0
-        _close_row(factors, i, end, end + kept, visits[i])
+        _close_row(entries, i, end, end + kept, visits[i])
         stops[i] = stopping * visits[i]
         i += 1
-    return i
+    return i, l_end, u_start
+
+
+def _room(n: int, groups: int, spare: Factors | None) -> Entries:
+    """The arrays of `spare` may be written over, which is quicker than filling new ones."""
+    if spare is not None and len(spare.entries.targets) >= groups:
+        arrays = spare.entries[1:4]
+    else:
+        size = GROUP * groups
+        arrays = np.empty(groups, np.uint32), np.empty(size, np.uint32), np.empty(size)
+    return Entries(np.empty((n, 2), np.int64), *arrays, np.empty(n))
 
 
 def eliminate(
-    chain: Rows, discount: float, threshold: float, budget: float, spare: Factors | None = None
+    chain: Rows,
+    discount: float,
+    threshold: float,
+    budget: float,
+    spare: Factors | None = None,
+    layout: Layout | None = None,
 ) -> Factors | None:
-    """Factorise a chain that has one row per state.
+    """Factorise a chain that has one row per state, and its halves side by side.
 
     A new entry under `threshold` times the largest of its row is left out; 0 gives exact factors.
-    Returns None, early, if that would take more than `budget` steps or a tenth as many entries.
-    The arrays of `spare` may be written over, which is quicker than filling new ones.
+    Returns None, early, if a part takes more than `budget` steps or all a tenth as many entries.
     """
-    n = chain.n_states
-    groups = int(min(budget / 10 + len(chain.successors), n * n) + n) // GROUP + 2 * n + 3
-    if spare is not None and len(spare.targets) >= groups:
-        arrays = spare[1:4]
-    else:
-        room = GROUP * groups
-        arrays = np.empty(groups, np.uint32), np.empty(room, np.uint32), np.empty(room)
-    factors = Factors(np.zeros(n + 2, np.int64), *arrays, np.empty(n))
-    factors.bounds[0] = len(factors.columns)
-    scratch, lists = np.zeros((2, n)), np.empty((2, n), np.int64)
-    done, chunks = 0, int(budget // 1e8) + 1
-    for _ in range(chunks):
-        work = int(budget / chunks)
-        done = _eliminate(chain, discount, threshold, factors, scratch, lists, done, work)
-    return factors if done == n else None
+    n, stops = chain.n_states, np.empty(chain.n_states)
+    places, middle, shared = layout or Layout(np.arange(n))
+    groups = int(min(budget / 10 + len(chain.successors), n * n) + 2 * n) // GROUP + 2 * n + 6
+    entries = _room(n, groups, spare)
+
+    def factorise(part: Part, other: tuple[int, int] = (0, 0)) -> Part | None:
+        done, room, chunks = part.start, (part.front, part.back), int(budget // 1e8) + 1
+        scratch = places, stops, np.zeros(n), np.empty((2, n), np.int64)
+        for _ in range(chunks):
+            task = (done, part.stop, *other), room, int(budget / chunks)
+            done, *ends = _eliminate(chain, discount, threshold, entries, *scratch, *task)
+            room = ends[0], ends[1]
+        return part._replace(l_end=room[0], u_start=room[1]) if done == part.stop else None
+
+    halves, front, back = [], 0, len(entries.columns)
+    if shared:
+        cut = back // GROUP // 2 * GROUP
+        first, second = Part(0, middle, 0, 0, 0, cut), Part(middle, shared, cut, 0, 0, back)
+        found = parallel_map(lambda p: factorise(*p), [(first, second[:2]), (second, first[:2])])
+        if len(halves := [half for half in found if half]) < 2:
+            return None
+        front, back = halves[1].l_end, halves[1].u_start
+    last = factorise(Part(shared, n, front, 0, 0, back))
+    return last and Factors(entries, halves, last)
 
 
 @inlined(reorder=True)
-def _add_groups(factors: Factors, start: int, stop: int, x: Floats) -> None:
+def _add_groups(entries: Entries, start: int, stop: int, x: Floats) -> None:
     for group in range(np.uint64(start // GROUP), np.uint64(stop // GROUP)):
-        total = x[factors.targets[group]]
+        total = x[entries.targets[group]]
         for place in range(GROUP):
             k = group * np.uint64(GROUP) + np.uint64(place)
-            total += factors.weights[k] * x[factors.columns[k]]
-        x[factors.targets[group]] = total
+            total += entries.weights[k] * x[entries.columns[k]]
+        x[entries.targets[group]] = total
 
 
 @kernel(reorder=True)
+def _substitute(
+    entries: Entries, part: Part, right: Floats, x: Floats, with_l: bool, with_u: bool
+) -> None:
+    if with_l:
+        for i in range(np.uint64(part.start), np.uint64(part.stop)):
+            x[i] = right[i] * entries.visits[i]
+        _add_groups(entries, part.front, part.l_end, x)
+    if with_u:
+        _add_groups(entries, part.u_start, part.back, x)
+
+
 def solve_factored(factors: Factors, right: Floats, x: Floats) -> None:
-    """Solve LUx = right."""
-    n = len(x)
-    for i in range(n):
-        x[i] = right[i] * factors.visits[i]
-    _add_groups(factors, 0, factors.bounds[n + 1], x)
-    _add_groups(factors, factors.bounds[n], factors.bounds[0], x)
+    """Solve LUx = right: inward through both halves, through the last states, and outward again."""
+    entries, halves, last = factors
+    parallel_map(lambda half: _substitute(entries, half, right, x, True, False), halves)
+    _substitute(entries, last, right, x, True, True)
+    parallel_map(lambda half: _substitute(entries, half, right, x, False, True), halves)
 
 
 @kernel
-def solve_transposed(factors: Factors, x: Floats) -> None:
-    """Replace x by the solution y of (LU)ᵀy = x."""
-    bounds, targets, columns, weights, visits = factors
-    for start, stop in ((bounds[len(x)], bounds[0]), (0, bounds[len(x) + 1])):
+def _substitute_transposed(entries: Entries, part: Part, x: Floats) -> None:
+    _, targets, columns, weights, visits = entries
+    for start, stop in ((part.u_start, part.back), (part.front, part.l_end)):
         for k in range(stop - 1, start - 1, -1):
             x[columns[k]] += weights[k] * x[targets[k // GROUP]]
     for i in range(len(x)):
         x[i] *= visits[i]
+
+
+def solve_transposed(factors: Factors, x: Floats) -> None:
+    """Replace x by the solution y of (LU)ᵀy = x, for factors that have no halves."""
+    assert not factors.halves
+    _substitute_transposed(factors.entries, factors.last, x)

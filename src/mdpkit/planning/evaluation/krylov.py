@@ -10,63 +10,54 @@ import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats
+from mdpkit.runtime.threads import halves, parallel_map
+
+
+#: Vectors are worked on in pieces of this length, which stay in the processor's first cache.
+_PIECE = 1024
+
+#: Shorter parts of a vector are not worth a thread.
+_SHORTEST_PART = 8000
 
 
 @inlined(reorder=True)
-def _dot(a: Floats, b: Floats) -> float:
+def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
     total = 0.0
-    for k in range(len(a)):
+    for k in range(np.uint64(start), np.uint64(stop)):
         total += a[k] * b[k]
     return total
 
 
-@inlined(reorder=True)
-def _subtract(target: Floats, amount: float, part: Floats, following: Floats) -> float:
-    """Take `amount` times `part` from `target`, and return its product with `following`."""
-    total = 0.0
-    for k in range(len(target)):
-        target[k] = left = target[k] - amount * part[k]
-        total += left * following[k]
-    return total
+@kernel(reorder=True)
+def _measure(images: Floats, residual: Floats, products: Floats, first: int, last: int) -> None:
+    """Add the products of the last image with every image, and then with the residual."""
+    image, count = images[len(images) - 1], len(images)
+    for start in range(first, last, _PIECE):
+        for j in range(count + 1):
+            other = images[j] if j < count else residual
+            products[j] += _dot(image, other, start, min(start + _PIECE, last))
 
 
 @kernel(reorder=True)
-def _project(
-    images: Floats, last: int, column: Floats, squares: Floats, residual: Floats, slack: float
-) -> tuple[float, float, int]:
-    """Make ``images[last]`` orthogonal to the others, and remove it from the residual.
+def _subtract(
+    vectors: Floats, amounts: Floats, target: Floats, share: float, residual: Floats, slack: float, first: int, last: int
+) -> tuple[float, int]:
+    """Take a mixture of vectors from `target`, and a share of what is left from the residual.
 
-    `column` gets the image's coefficients, and `squares` its squared length. Returns how much of it
-    was removed, which is 0 if it is not new, the residual's norm, and the entries above `slack`.
+    Returns the residual's squared norm, and how many of its entries are above `slack`.
     """
-    image = images[last]
-    product, removed, square = _dot(images[0], image), 0.0, 0.0
-    for j in range(last):
-        column[j] = product / squares[j]
-        removed += column[j] * product
-        product = _subtract(image, column[j], images[j], images[min(j + 1, last - 1)])
-    product = 0.0
-    for k in range(len(image)):
-        square += image[k] * image[k]
-        product += image[k] * residual[k]
-    squares[last], norm, above = square, 0.0, 0
-    share = product / square if square > 1e-24 * removed else 0.0
-    for k in range(len(image)):
-        residual[k] = left = residual[k] - share * image[k]
-        norm += left * left
-        above += abs(left) > slack
-    return share, math.sqrt(norm), above
-
-
-@kernel
-def _combine(directions: Floats, triangle: Floats, shares: Floats, x: Floats) -> None:
-    """Add to `x` the mixture of directions whose image is that of the orthogonal ones' `shares`."""
-    for j in range(len(shares) - 1, -1, -1):
-        share, direction = shares[j], directions[j]
-        for i in range(j):
-            shares[i] -= triangle[j, i] * share
-        for k in range(len(x)):
-            x[k] += share * direction[k]
+    square, above = 0.0, 0
+    for start in range(first, last, _PIECE):
+        piece = range(np.uint64(start), np.uint64(min(start + _PIECE, last)))
+        for j in range(len(amounts)):
+            amount, vector = amounts[j], vectors[j]
+            for k in piece:
+                target[k] -= amount * vector[k]
+        for k in piece:
+            residual[k] = left = residual[k] - share * target[k]
+            square += left * left
+            above += abs(left) > slack
+    return square, above
 
 
 #: Given a vector, fills in a rough solution with that as b, and (I − γP) times that solution.
@@ -79,6 +70,29 @@ class Krylov:
     def __init__(self, most_steps: int) -> None:
         self.most_steps = most_steps
         self._space = np.empty(0)
+
+    def _project(self, used: int, residual: Floats, slack: float) -> tuple[float, float, int]:
+        """Make an image orthogonal to the `used` before it, and remove it from the residual.
+
+        Returns how much of it was removed, which is 0 if it is not new, the residual's norm, and
+        the entries above `slack`. Gram-Schmidt is repeated if most of the image cancelled.
+        """
+        images, squares, parts = self._images[: used + 1], self._squares, self._parts
+        self._triangle[used] = 0
+        for attempt in range(2):
+            sums = np.zeros((len(parts), used + 18))
+            parallel_map(lambda i: _measure(images, residual, sums[i], *parts[i]), range(len(parts)))
+            products = sums.sum(axis=0)
+            amounts, whole = products[:used] / squares[:used], products[used]
+            squares[used] = left = whole - amounts @ products[:used]
+            self._triangle[used, :used] += amounts
+            is_clear = left > 1e-4 * whole and (not attempt or left > 1e-24 * before)
+            share, before = float(products[used + 1] / left) if is_clear else 0.0, whole
+            given = images, amounts, images[used], share, residual, slack
+            square, above = zip(*parallel_map(lambda part: _subtract(*given, *part), parts), strict=True)
+            if is_clear:
+                break
+        return share, math.sqrt(sum(square)), sum(above)
 
     def solve(
         self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float
@@ -93,25 +107,25 @@ class Krylov:
         if len(self._space) < 2 * rank * n:
             self._space = np.empty(2 * rank * n)
         directions, images = self._space[: 2 * rank * n].reshape(2, rank, n)
-        residual, triangle = right / scale, np.empty((rank, rank))
-        shares, squares = np.empty((2, rank))
+        self._images, self._parts = images, halves(n, _SHORTEST_PART)
+        self._triangle, (shares, self._squares) = np.empty((rank, rank)), np.empty((2, rank))
+        source = residual = right / scale
         first_norm = norm = math.sqrt(np.einsum("i,i", residual, residual))
         directions[0], images[0] = level or (0, 0)
-        used, source = 0, residual
-        for step in range(rank):
+        used = 0
+        for step in range(0 if level else 1, rank):
             if step:
                 extend(source, directions[used], images[used])
-            shares[used], norm, above = _project(
-                images, used, triangle[used], squares, residual, slack / scale
-            )
-            gained = abs(shares[used]) * math.sqrt(squares[used])
-            if step and 0 < gained < 0.3 * norm:
-                source = images[used] / math.sqrt(squares[used])
-            else:
-                source = residual
+            shares[used], norm, above = self._project(used, residual, slack / scale)
+            length = math.sqrt(self._squares[used]) if shares[used] else 0.0
+            gained = abs(shares[used]) * length
+            source = images[used] / length if step and 0 < gained < 0.3 * norm else residual
             used += gained > 0
             if step and not (above and gained > 0):
                 break
-        x = np.zeros(n)
-        _combine(directions, triangle, scale * shares[:used], x)
+        # The mixture of directions whose image is that of the orthogonal images' shares.
+        for j in range(used - 1, 0, -1):
+            shares[:j] -= self._triangle[j, :j] * shares[j]
+        given = directions, -scale * shares[:used], (x := np.zeros(n)), 0.0, residual, 0.0
+        parallel_map(lambda part: _subtract(*given, *part), self._parts)
         return x, norm / first_norm, step

@@ -21,19 +21,26 @@ from mdpkit.planning.tuning import (
     MOST_KRYLOV_STEPS,
     SMALL_CORE,
     SMALL_CORE_SHARE,
+    SMALLEST_HALF,
 )
 from mdpkit.runtime.rounding import EPSILON
+from mdpkit.runtime.threads import halves, parallel_map
 
 
 @kernel(reorder=True)
-def _apply(chain: Rows, discount: float, x: Floats, product: Floats) -> None:
-    """product = (I − γP)x, from differences, which stay accurate as γ nears 1."""
-    for state in range(len(x)):
-        start, stop = chain.first_outcome[state], chain.first_outcome[state + 1]
+def _multiply(chain: Rows, discount: float, x: Floats, product: Floats, first: int, last: int) -> None:
+    for state in range(np.uint64(first), np.uint64(last)):
+        start, stop = chain.first_outcome[state], chain.first_outcome[state + np.uint64(1)]
         own, fall = x[state], 0.0
         for k in range(np.uint64(start), np.uint64(stop)):
             fall += chain.probabilities[k] * (own - x[chain.successors[k]])
         product[state] = (1 - discount) * own + discount * fall if start < stop else own
+
+
+def _apply(chain: Rows, discount: float, x: Floats, product: Floats) -> None:
+    """product = (I − γP)x, from differences, which stay accurate as γ nears 1."""
+    parts = halves(len(x), SMALLEST_HALF * len(x) // (len(chain.successors) + 4 * len(x)) + 1)
+    parallel_map(lambda part: _multiply(chain, discount, x, product, *part), parts)
 
 
 def _extend(
@@ -81,7 +88,7 @@ class Preconditioned:
         # Nearly exact factors lose the most by a change of policy.
         if spare and not self._outdated and (self._steps > 1 or self.chain.drift == self._drift):
             return spare
-        while not (factors := eliminate(chain, discount, self._threshold, budget, spare)):
+        while not (factors := eliminate(chain, discount, self._threshold, budget, spare, self.chain.layout)):
             self._threshold = self._least_threshold = 4 * self._threshold
             budget *= 4 if self._threshold > 1 else 1
         self.goal.count("incomplete eliminations")

@@ -19,7 +19,7 @@ from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.evaluation.by_products import correct_by_products
 from mdpkit.planning.evaluation.by_sweeps import sweep_policy
 from mdpkit.planning.evaluation.krylov import Krylov
-from mdpkit.planning.evaluation.policy_chain import is_nearly_acyclic
+from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.goal import Goal, Keep
 from mdpkit.planning.graphs.proper_policies import keep_stopping

@@ -1,0 +1,128 @@
+"""The order in which to solve the states of a policy's chain."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpkit.compiling import kernel
+from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
+from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next
+from mdpkit.planning.tuning import BAND, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
+
+_FIRST, _SECOND, _SEPARATOR = range(3)
+
+
+class Layout(NamedTuple):
+    """States in three runs: ``:middle``, ``middle:shared`` and the rest, which separate those two.
+
+    No move joins the two halves, so threads can eliminate them side by side, each from its far end
+    (van der Vorst 1987). `places` says where each state stood in the order before it was split.
+    """
+
+    places: Ints
+    middle: int = 0
+    shared: int = 0
+
+
+@kernel
+def _peel(rows: Rows, choices: Ints, entries: NDArray[np.int32], order: Ints) -> int:
+    """Fill `order` from its end with the states that no cycle leads to; return where they start.
+
+    Each comes after its successors (Kahn 1962). `entries` is left positive at the other states.
+    """
+    n = len(choices)
+    scattered = len(rows.successors) > 16 * n
+    for state in range(n):
+        if scattered:
+            prefetch_next(rows, choices, state)
+        for k in outcomes_of(rows, choices[state]):
+            entries[rows.successors[k]] += rows.successors[k] != state
+    start = done = n
+    for seed in range(n):
+        if entries[seed] == 0:
+            start -= 1
+            order[start], entries[seed] = seed, -1
+        # A short queue keeps to one part of memory, and lets rows be fetched ahead.
+        while done - start > (32 if seed < n - 1 else 0):
+            done -= 1
+            if scattered and done - start >= 24:
+                prefetch_chosen(rows, choices, order, done, -1)
+            for k in outcomes_of(rows, choices[np.uint64(order[np.uint64(done)])]):
+                successor = rows.successors[k]
+                entries[successor] -= 1
+                if entries[successor] == 0 and successor <= seed:
+                    start -= 1
+                    order[start], entries[successor] = successor, -1
+    return start
+
+
+def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
+    """Whether few states lie on or below a cycle, so that one pass evaluates nearly all."""
+    n = len(choices)
+    return _peel(rows, choices, np.zeros(n, np.int32), np.empty(n, np.int64)) < n * SMALL_CORE_SHARE
+
+
+@kernel
+def _far_share(rows: Rows, choices: Ints, states: Ints) -> float:
+    """The chance of leaving the band about a state's number, averaged over a sample."""
+    total, stride = 0.0, len(states) // 500 + 1
+    for place in range(stride // 2, len(states), stride):
+        state = states[place]
+        for k in outcomes_of(rows, choices[state]):
+            total += rows.probabilities[k] * (abs(np.int64(rows.successors[k]) - state) > BAND)
+    return total * stride / len(states)
+
+
+def _by_value(states: Ints, values: Floats) -> Ints:
+    """Sort states by value, nearly. With its state in a key's last bits, no argsort is needed."""
+    keys, mask = values[states], (1 << len(values).bit_length()) - 1
+    keys -= keys.min()
+    bits = keys.view(np.int64)
+    bits &= ~mask
+    bits |= states
+    bits.sort()
+    return bits & mask
+
+
+def peeled(rows: Rows, choices: Ints) -> tuple[Ints, Ints]:
+    """Return the states on or below a cycle as numbered, and the others with successors first."""
+    order, entries = np.empty(len(choices), np.int64), np.zeros(len(choices), np.int32)
+    n = _peel(rows, choices, entries, order)
+    return np.flatnonzero(entries > 0) if n else order[:0], order[n:]
+
+
+@kernel
+def _separate(rows: Rows, choices: Ints, states: Ints, sides: NDArray[np.uint8], long: int) -> None:
+    """Put one end of each move between the sides in the separator: its source, if that is `long`."""
+    for i in range(len(states)):
+        if i + 24 < len(states):
+            prefetch_chosen(rows, choices, states, i, 1)
+        state = np.uint64(states[i])
+        outcomes, other = outcomes_of(rows, choices[state]), _SECOND - np.int64(sides[state])
+        for k in outcomes:
+            if sides[rows.successors[k]] == other:
+                sides[state if len(outcomes) > long else rows.successors[k]] = _SEPARATOR
+
+
+def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout:
+    n, typical = len(order), len(rows.successors) // len(rows.rewards) + 1
+    if n * (typical + 4) < 2 * SMALLEST_HALF:
+        return Layout(np.arange(n))
+    sides = np.full(len(choices), _FIRST, np.uint8)
+    sides[order[n // 2 :]] = _SECOND
+    _separate(rows, choices, states, sides, 10 * typical)
+    first, second, between = (np.flatnonzero(sides[order] == side) for side in range(3))
+    if len(between) > SEPARATOR_SHARE * n:
+        return Layout(np.arange(n))
+    return Layout(np.concatenate([first, second[::-1], between]), len(first), n - len(between))
+
+
+def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[Ints, Layout]:
+    """Order a closed set of states for elimination.
+
+    Chains flow towards high values, so they are sorted by value, unless they are banded as numbered.
+    """
+    order = states if _far_share(rows, choices, states) < 0.01 else _by_value(states, values)
+    layout = _split(rows, choices, states, order)
+    return order[layout.places], layout
