@@ -17,6 +17,7 @@ from mdpkit.models.building.arguments import checked_discount, start_distributio
 from mdpkit.models.building.assembly import Options, Parts
 from mdpkit.models.building.from_outcomes import FIELDS, Place
 from mdpkit.models.building.intervals import Intervals
+from mdpkit.models.equal_rows import EqualRows
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.layout import Chart, Layout
 from mdpkit.models.rows import Floats, Rows
@@ -92,10 +93,11 @@ class MDP:
         The model checkers' rule: never reaching a terminal state counts as an infinite total.
     objective : {"horizon", "average"} or None
         A query asked about `time_limit` steps, or the long run. `solve` and `evaluate` follow it.
-    rows, pair_actions, outcome_rewards, final_values
+    rows, pair_actions, outcome_rewards, final_values, equal_rows
         The storage: see `Rows`. These give each pair's index in `action_labels`, each outcome's
         reward where it differs within a pair, and each state's final value (0 unless terminal).
-        All rewards here are multiplied by `sign`, so that more is always better.
+        All rewards here are multiplied by `sign`, so that more is always better. A large
+        model also notes which pairs have equal outcomes, if many do.
     """
 
     states: Labels
@@ -114,6 +116,7 @@ class MDP:
     intervals: Intervals | None = None
     step_label: tuple[str, int] | None = None
     reward_name: str = ""
+    equal_rows: EqualRows | None = None
     layout: Layout | None = None
     time_limit: int | None = None
     must_terminate: bool = False

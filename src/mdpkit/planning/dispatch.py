@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
 from mdpkit.planning import tuning
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator, over_pairs
 from mdpkit.planning.bounds.scales import are_within, tied_problem

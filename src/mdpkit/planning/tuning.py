@@ -33,14 +33,6 @@ LARGE_COMPONENT, FEW_RETURNS, LONG_TRIAL = 1000, 0.15, 40
 #: Sweeps are extrapolated once their rate ρ changes by under this share of 1 − ρ (`firewire`).
 STEADY_RATE = 0.02
 
-#: Equal rows are looked for among this many outcomes or more, if one row of each kind seems to hold
-#: at most this share of them. Looking costs about a backup (`components`), and much more if rows
-#: are shorter than this (`savings`, and `fishery` in published.py).
-MANY_OUTCOMES, DISTINCT_SHARE, SHARED_LENGTH = 300_000, 0.3, 16
-
-#: The distinct rows are copied, so they are limited for the sake of models that stay on disk.
-MOST_DISTINCT = 10_000_000
-
 # When to stop.
 
 #: A first guess at the expected number of steps, where there is no discount to give it.
@@ -79,7 +71,11 @@ PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
 
 #: Sweeps that cut the residual by less than this are combined by Krylov steps, this many before a
 #: restart, if rows are this long: on shorter ones the steps cost more than sweeps (`components`).
-SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 30, 6
+SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 15, 6
+
+#: Where this share of a policy's moves go one way through the states' numbers, as with ages and
+#: seasons, each of those steps starts with a Gauss-Seidel sweep (`reservoir`).
+ONE_WAY = 0.75
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
 SWEEPS_PER_STEP = 3
@@ -111,12 +107,13 @@ BAND = 16
 
 #: The order of elimination is kept until this share of the states have changed their action.
 DRIFT = 0.02
+DISORDER, LARGE_CORE = 0.1, 0.7
 
 # Improving a policy between backups.
 
 #: Where a backup costs more than this many sweeps of a policy, a local search among the actions
 #: pays (`savings`), and Gauss-Seidel backups do not (`inventory`).
-MANY_ACTIONS = 24
+MANY_ACTIONS = 48
 
 #: How many actions past the best so far that search looks, and how often it runs between backups.
 REACH, MOST_CLIMBS = 2, 50

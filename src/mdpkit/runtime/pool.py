@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.compiling.volatile import peek
 
-#: Looks at a counter before sleeping, which take about 0.3 ms; and looks in which the thread that
-#: offered a job can get into its own share, and release the GIL.
-_PATIENCE, _HEAD_START = 1_000_000, 12_000
+#: Looks at a counter before sleeping, which take about 0.3 ms; and looks between the starts of
+#: two threads, in which the earlier can get into its share and release the GIL.
+_PATIENCE, _HEAD_START = 1_000_000, 15_000
 
 Counter = NDArray[np.int64]
 
@@ -69,7 +69,7 @@ class Pool:
             offer = self._offers.get()
             self._taken += 1
             offer.accept()
-            _watch(self._made, self._taken, rank * _HEAD_START, offer.done)
+            _watch(self._made, self._taken, (rank + 2) * _HEAD_START, offer.done)
 
     def offer(self, work: Callable[[], None]) -> Offer:
         """Let a free thread do some work."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from mdpkit.planning.bellman.equal_rows import find_equal_rows
 from scipy import sparse
 
 import mdpkit as mk
 from mdpkit.models import rows as storage
-from mdpkit.planning.bellman.action_elimination import operator_for
 from mdpkit.planning.bellman.afterstates import AfterstateOperator
-from mdpkit.planning.bellman.equal_rows import find_equal_rows
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.runtime.threads import at_most
 

@@ -135,7 +135,7 @@ def _obstacle(archive: Archive, settings: Mapping[str, Any]) -> str | None:
 def _check_numbers(draft: Draft, own: range, path: Any) -> bool:
     """Raise unless some states' rows can be used as they are; return `Rows.consecutive`."""
     rows, n_states = draft.rows.block(own.start, own.stop), len(draft.states)
-    clean, consecutive, _ = inspect(rows, n_states)
+    clean, consecutive, *_ = inspect(rows, n_states)
     paid = _paid(draft, rows)
     if clean and np.isfinite([paid.min(initial=0), paid.max(initial=0)]).all():
         return consecutive
@@ -155,7 +155,7 @@ def _check_part(draft: Draft, block: Rows, path: Any) -> bool:
     rows, names, first = block.part(0, block.n_states), draft.names(), int(block.first_pair[0])
     stuck, paid = stored_dead_pairs(rows), _paid(draft, block)
     rows = rows._replace(rewards=frozen(np.where(stuck, 0, rows.rewards), float))
-    clean, consecutive, _ = inspect(rows, len(draft.states))
+    clean, consecutive, *_ = inspect(rows, len(draft.states))
     if not clean:
         namer = Namer(lambda pair: names.pair(first + pair), names.place)
         repaired_probabilities(rows, None, len(draft.states), namer, False, 0.0)

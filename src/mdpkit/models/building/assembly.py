@@ -27,7 +27,8 @@ from mdpkit.models.building.intervals import (
     probabilities_within,
 )
 from mdpkit.models.building.quantities import DURATION, KEYWORDS, Key, by_pair, describe
-from mdpkit.models.building.validation import inspect, raise_faults, repaired_probabilities
+from mdpkit.models.building.validation import inspect_by_kind, raise_faults, repaired_probabilities
+from mdpkit.models.equal_rows import EqualRows
 from mdpkit.models.labels import Labels, name_some
 from mdpkit.models.rows import (
     LONG_ROW,
@@ -88,6 +89,7 @@ class Parts(NamedTuple):
     intervals: Intervals | None = None
     step_label: tuple[str, int] | None = None
     reward_name: str = ""
+    equal_rows: EqualRows | None = None
 
 
 def _apply_terminal(draft: Draft, terminal: Any, final_values: Floats) -> Draft:
@@ -198,7 +200,7 @@ def assemble(draft: Draft, options: Options) -> Parts:
         slack = options.get("slack", 0.0)
         chances = probabilities_within(draft.rows, draft.names(), draft.columns, slack)
         draft = replace(draft, rows=draft.rows._replace(probabilities=chances))
-    clean, consecutive, norm = inspect(draft.rows, n_states)
+    clean, consecutive, norm, equal = inspect_by_kind(draft.rows, n_states)
     clean, dead = clean and _pays_finitely(draft), None
     if not clean:
         draft, dead = draft.without_forbidden(np.inf if minimize else -np.inf)
@@ -206,7 +208,7 @@ def assemble(draft: Draft, options: Options) -> Parts:
         draft = _apply_terminal(draft, options["terminal"], final_values)
     if not clean:
         draft = draft.without_zeros()
-        clean, consecutive, norm = inspect(draft.rows, n_states)
+        clean, consecutive, norm, equal = inspect_by_kind(draft.rows, n_states)
         clean = clean and _pays_finitely(draft)
 
     rows, outcome_rewards = draft.rows, draft.outcome_rewards
@@ -253,4 +255,5 @@ def assemble(draft: Draft, options: Options) -> Parts:
         measures,
         timing,
         intervals_around(rows.probabilities, draft.columns),
+        equal_rows=equal if equal and equal.source is rows.probabilities else None,
     )

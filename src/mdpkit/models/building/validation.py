@@ -11,6 +11,7 @@ import numpy as np
 from mdpkit.compiling import inlined, kernel
 from mdpkit.errors import ModelError
 from mdpkit.models.building.gaps import explained
+from mdpkit.models.equal_rows import ALL_PAIRS, EqualRows, find_equal_rows
 from mdpkit.models.rows import LONG_ROW, Floats, Ints, Rows, read_ahead
 from mdpkit.runtime.threads import get_threads, parallel_map
 
@@ -45,7 +46,7 @@ def raise_faults(faults: Iterator[str]) -> None:
 
 
 class Findings(NamedTuple):
-    """What one reading of some rows shows; `Rows` describes the last two fields.
+    """What one reading of some rows shows; `Rows` describes the two middle fields.
 
     Clean rows have finite rewards, successors that exist, and positive probabilities that sum to 1.
     """
@@ -53,6 +54,7 @@ class Findings(NamedTuple):
     clean: bool
     consecutive: bool
     largest_norm: float
+    equal_rows: EqualRows | None = None
 
 
 @inlined(reorder=True)
@@ -69,10 +71,11 @@ def _inspect_long(rows: Rows, start: int, stop: int, n_states: int) -> tuple[flo
 
 
 @kernel
-def _inspect(rows: Rows, n_states: int) -> tuple[bool, bool, float]:
+def _inspect(rows: Rows, n_states: int, pairs: Ints) -> tuple[bool, bool, float]:
     first, last = rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]
     clean, consecutive, most_squares = True, True, 0.0
-    for pair in range(np.uint64(first), np.uint64(last)):
+    for place in range(len(pairs) or last - first):
+        pair = np.uint64(pairs[place] if len(pairs) else first + place)
         start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
         read_ahead(rows, pair)
         total, squares = 0.0, 1.0
@@ -90,12 +93,26 @@ def _inspect(rows: Rows, n_states: int) -> tuple[bool, bool, float]:
     return clean, consecutive, math.sqrt(most_squares) if clean and consecutive else 1.0
 
 
+def _together(parts: list[tuple[bool, bool, float]]) -> Findings:
+    clean, runs, norms = zip(*parts, strict=True)
+    return Findings(all(clean), all(runs), max(norms))
+
+
 def inspect(rows: Rows, n_states: int) -> Findings:
     """Read the rows once, on all cores."""
     if len(blocks := rows.blocks(get_threads())) == 1:
-        return Findings(*_inspect(rows, n_states))
-    clean, runs, norms = zip(*parallel_map(lambda b: _inspect(b, n_states), blocks), strict=True)
-    return Findings(all(clean), all(runs), max(norms))
+        return Findings(*_inspect(rows, n_states, ALL_PAIRS))
+    return _together(parallel_map(lambda block: _inspect(block, n_states, ALL_PAIRS), blocks))
+
+
+def inspect_by_kind(rows: Rows, n_states: int) -> Findings:
+    """Do the same, but where many rows are equal, note which and inspect one of each kind."""
+    if not (equal := find_equal_rows(rows)):
+        return inspect(rows, n_states)
+    shares = np.array_split(equal.leaders, min(get_threads(), len(equal.leaders)))
+    found = _together(parallel_map(lambda pairs: _inspect(rows, n_states, pairs), shares))
+    is_clean = found.clean and bool(np.isfinite(rows.rewards).all())
+    return found._replace(clean=is_clean, equal_rows=equal)
 
 
 def _advice(names: Namer, row: Floats) -> str:

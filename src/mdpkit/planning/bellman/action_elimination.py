@@ -6,13 +6,9 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.afterstates import AfterstateOperator
-from mdpkit.planning.bellman.equal_rows import find_equal_rows
 from mdpkit.planning.bellman.operator import Change, Sweep
-from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import backup, widen
-from mdpkit.planning.tuning import DISTINCT_SHARE, MANY_OUTCOMES, MOST_DISTINCT, SHARED_LENGTH
 
 
 @kernel
@@ -52,17 +48,3 @@ class SkippingOperator(StoredOperator):
         self._seen[:], self._size = values, size
         rise = self._rise if math.isfinite(self._rise) else math.inf
         return self.run(backup, values, new_values, choices, self._ceilings, rise)
-
-
-def operator_for(problem: Problem) -> StoredOperator:
-    """Return the operator whose backups should read the least."""
-    rows = problem.rows
-    outcomes, pairs = len(rows.successors), len(rows.rewards)
-    may_share = outcomes > max(MANY_OUTCOMES, SHARED_LENGTH * pairs)
-    is_whole = rows.n_states == len(problem.final_values)
-    room = min(DISTINCT_SHARE * outcomes, MOST_DISTINCT)
-    if may_share and is_whole and (equal := find_equal_rows(rows, room)):
-        return AfterstateOperator(problem, equal)
-    # Skipping pairs pays only where there are several, and rows are longer than their ceilings.
-    worthwhile = outcomes > 5 * pairs > 10 * rows.n_states
-    return SkippingOperator(problem) if worthwhile else StoredOperator(problem)

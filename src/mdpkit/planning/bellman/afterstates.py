@@ -3,17 +3,20 @@
 A kind of row is what Sutton and Barto (2018, section 6.8) call an afterstate.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Floats, Ints, Rows, frozen
-from mdpkit.planning.bellman.equal_rows import EqualRows
+from mdpkit.models.equal_rows import EqualRows
+from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, Rows, frozen
 from mdpkit.planning.bellman.operator import Ahead, Change, Sweep
-from mdpkit.planning.bellman.policies import with_pairs
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.bellman.sweeps import expect, largest_allowance, widen
+from mdpkit.planning.bellman.sweeps import expect, widen
+from mdpkit.runtime.rounding import allowance
+from mdpkit.runtime.threads import parallel_map
 
 
 @kernel
@@ -58,41 +61,59 @@ def _follow(
     return change
 
 
+@kernel
+def _list_used(choices: Ints, kinds: NDArray[np.uint32], leaders: Ints, ranks: Ints, places: Ints) -> int:
+    """Move the leaders that a policy needs to the front, and count them; note each state's place."""
+    for pair in choices:
+        if pair >= 0:
+            ranks[kinds[pair]] = 1
+    count = 0
+    for kind in range(len(leaders)):
+        leaders[count], ranks[kind], count = leaders[kind], count, count + ranks[kind]
+    for state in range(len(choices)):
+        places[state] = ranks[kinds[choices[state]]] if choices[state] >= 0 else count
+    return count
+
+
 class AfterstateOperator(StoredOperator):
     """Reads one row of each kind, and for a policy only the kinds that it uses."""
 
     def __init__(self, problem: Problem, equal: EqualRows) -> None:
         super().__init__(problem)
-        self._kinds, self._all = equal.kinds, np.arange(len(equal.leaders))
-        self._rows = with_pairs(problem, equal.leaders).rows
-        self._look_ahead = self._expectations(self._all)
+        self._kinds, self._leaders = equal.kinds, equal.leaders
+        self._look_ahead = self._expectations(self._leaders)
+        self._policy, self._ahead = np.empty(0, np.int64), self._look_ahead
 
     def backup_work(self) -> int:
-        return len(self._kinds) + len(self._rows.successors)
+        return len(self._kinds) + self.problem.rows.count_outcomes(self._leaders)
 
     def _allowance(self) -> float:
-        return largest_allowance(self._rows)
+        starts = self.problem.rows.first_outcome
+        return allowance(int((starts[self._leaders + 1] - starts[self._leaders]).max()))
 
-    def _expectations(self, kinds: Ints) -> Ahead:
-        """Return the map from v to W(kind) = Σ_t p(t | kind) v(t), for some kinds in order."""
-        rows = self._rows._replace(first_pair=frozen(np.arange(len(kinds) + 1), np.int64))
-        each_as_a_state = StoredOperator(self.problem._replace(rows=rows))
+    def _expectations(self, pairs: Ints) -> Ahead:
+        """Return the map from v to W(k) = Σ_t p(t | pair k) v(t), and one more entry that is 0."""
+        rows = self.problem.rows
+        cuts = np.linspace(0, len(pairs), len(self.blocks) + 1).astype(int).tolist()
+        # Each pair stands for a state of its own, of which a sweep needs only the number.
+        each = rows._replace(first_pair=frozen(np.arange(len(pairs) + 1), np.int64))
+        shares = [each.block(start, stop) for start, stop in pairwise(cuts)]
+        blocks = shares if rows.count_outcomes(pairs) > SMALLEST_BLOCK else [each]
 
         def product(values: Floats) -> Floats:
-            # One more entry stays 0, for the states without actions.
-            each_as_a_state.run(expect, values, worth := np.zeros(len(kinds) + 1), kinds)
+            worth = np.zeros(len(pairs) + 1)
+            parallel_map(lambda block: expect(block, 1.0, values, worth, pairs), blocks)
             return worth
 
         return product
 
     def ahead(self, choices: Ints) -> Ahead:
-        kinds = np.where(choices < 0, np.int64(len(self._all)), self._kinds[choices])
-        is_used = np.zeros(len(self._all) + 1, bool)
-        is_used[kinds] = True
-        used, places = np.flatnonzero(is_used[:-1]), np.empty(len(is_used), np.int64)
-        places[used], places[-1] = self._all[: len(used)], len(used)
-        product, places = self._expectations(used), places[kinds]
-        return lambda x: product(x).take(places)
+        if not np.array_equal(choices, self._policy):
+            places, used = np.empty(len(choices), np.int64), self._leaders.copy()
+            count = _list_used(choices, self._kinds, used, np.zeros(len(used), np.int64), places)
+            product = self._expectations(used[:count])
+            self._policy, self._ahead = choices.copy(), lambda x: product(x).take(places)
+        return self._ahead
 
     def sweep(self, kind: Sweep, values: Floats, new_values: Floats, choices: Ints) -> Change:
         if kind is Sweep.BACKUP:

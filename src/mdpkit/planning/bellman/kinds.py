@@ -8,7 +8,7 @@ from mdpkit.models.factored.model import FactoredMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Ints
 from mdpkit.models.unstored import Model, UnstoredMDP
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.computed import ComputedOperator, PolicyOperator
 from mdpkit.planning.bellman.factored import FactoredOperator
 from mdpkit.planning.bellman.factored_policy import FactoredMixtureOperator, FactoredPolicyOperator

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit.compiling import kernel
+from mdpkit.models.equal_rows import EqualRows
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of
 from mdpkit.runtime.rounding import TYPED
@@ -37,6 +38,8 @@ class Problem(NamedTuple):
     discount: float
     final_values: Floats
     reward_error: Floats | None = None
+    #: What the model noted of its equal rows, which may not hold for these.
+    equal_rows: EqualRows | None = None
 
     @classmethod
     def of(cls, mdp: MDP) -> "Problem":
@@ -44,8 +47,8 @@ class Problem(NamedTuple):
         if mdp.outcome_rewards is not None:
             errors = np.zeros(len(mdp.rows.rewards))
             if _typing_errors(mdp.rows, mdp.outcome_rewards, errors):
-                return cls(mdp.rows, mdp.discount, mdp.final_values, errors)
-        return cls(mdp.rows, mdp.discount, mdp.final_values)
+                return cls(mdp.rows, mdp.discount, mdp.final_values, errors, mdp.equal_rows)
+        return cls(mdp.rows, mdp.discount, mdp.final_values, None, mdp.equal_rows)
 
     @property
     def doubts(self) -> Floats | float:
@@ -84,7 +87,7 @@ class Problem(NamedTuple):
         """Return the problem with other rewards and final values; those are 0 by default."""
         ends = np.zeros(len(self.final_values)) if final_values is None else final_values
         rows = self.rows._replace(rewards=frozen(rewards, float))
-        return Problem(rows, self.discount, ends, error)
+        return Problem(rows, self.discount, ends, error, self.equal_rows)
 
 
 class Answer(NamedTuple):

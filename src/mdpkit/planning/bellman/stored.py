@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class StoredOperator(Operator):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.discount, self.final_values = problem, *problem[1:3]
-        self.blocks = problem.rows.blocks(get_threads())
+        self.blocks = self._policy_blocks = problem.rows.blocks(get_threads())
         self._seconds: dict[Any, float] = {}
 
     def run(self, step: Callable[..., Any], *arguments: Any) -> Change:
@@ -48,7 +49,8 @@ class StoredOperator(Operator):
             change = Change(*step(rows, discount, *arguments))
             self._seconds[step] = time.perf_counter() - start
             return change
-        parts = parallel_map(lambda block: step(block, discount, *arguments), self.blocks)
+        blocks = self._policy_blocks if step in (sweeps.follow, sweeps.expect) else self.blocks
+        parts = parallel_map(lambda block: step(block, discount, *arguments), blocks)
         self._seconds[step] = 1.3 * (time.perf_counter() - start)
         return combined(parts)
 
@@ -80,7 +82,19 @@ class StoredOperator(Operator):
     def policy_rows(self, choices: Ints) -> tuple[Problem, Ints]:
         return self.problem, choices
 
+    def _share_out(self, choices: Ints) -> None:
+        """Cut the states into blocks in which a policy has about equally many outcomes."""
+        rows, count = self.problem.rows, len(self.blocks)
+        stride = rows.n_states // 256 + 1
+        pairs = choices[rows.first_state : rows.first_state + rows.n_states : stride]
+        work = np.cumsum(rows.first_outcome[pairs + 1] - rows.first_outcome[pairs.clip(0)] + 8)
+        cuts = (np.searchsorted(work, work[-1] * np.arange(count) / count) * stride).tolist()
+        self._policy_blocks = [rows.block(*ends) for ends in pairwise([*cuts, rows.n_states])]
+
     def ahead(self, choices: Ints) -> Ahead:
+        if len(self.blocks) > 1:
+            self._share_out(choices)
+
         def product(x: Floats) -> Floats:
             self.run(sweeps.expect, x, result := np.empty(len(x)), choices)
             return result

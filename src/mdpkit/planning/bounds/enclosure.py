@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.operator import Operator, WithBonus
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.progress import LEAST_SLACK, Slack

@@ -5,13 +5,13 @@ This is GCR (Eisenstat, Elman and Schultz 1983), a form of GMRES that accepts an
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from mdpkit.compiling import inlined, kernel
 from mdpkit.models.rows import Floats
 from mdpkit.runtime.threads import halves, parallel_map
-
 
 #: Vectors are worked on in pieces of this length, which stay in the processor's first cache.
 _PIECE = 1024
@@ -40,13 +40,13 @@ def _measure(images: Floats, residual: Floats, products: Floats, first: int, las
 
 @kernel(reorder=True)
 def _subtract(
-    vectors: Floats, amounts: Floats, target: Floats, share: float, residual: Floats, slack: float, first: int, last: int
+    vectors: Floats, amounts: Floats, target: Floats, share: float, residual: Floats, slack: float, part: tuple[int, int]
 ) -> tuple[float, int]:
     """Take a mixture of vectors from `target`, and a share of what is left from the residual.
 
     Returns the residual's squared norm, and how many of its entries are above `slack`.
     """
-    square, above = 0.0, 0
+    square, above, (first, last) = 0.0, 0, part
     for start in range(first, last, _PIECE):
         piece = range(np.uint64(start), np.uint64(min(start + _PIECE, last)))
         for j in range(len(amounts)):
@@ -58,6 +58,25 @@ def _subtract(
             square += left * left
             above += abs(left) > slack
     return square, above
+
+
+@kernel
+def _weigh(sums: Floats, squares: Floats, amounts: Floats, column: Floats) -> tuple[float, float]:
+    """Find how much of each earlier image the last one holds, from each part's `_measure`.
+
+    Returns the last image's squared length and its product with the residual. `squares` gets the
+    squared length that will be left of it, by Pythagoras.
+    """
+    used = len(amounts)
+    for part in range(1, len(sums)):
+        for j in range(used + 2):
+            sums[0, j] += sums[part, j]
+    squares[used] = sums[0, used]
+    for j in range(used):
+        amounts[j] = sums[0, j] / squares[j]
+        squares[used] -= amounts[j] * sums[0, j]
+        column[j] += amounts[j]
+    return sums[0, used], sums[0, used + 1]
 
 
 #: Given a vector, fills in a rough solution with that as b, and (I − γP) times that solution.
@@ -77,22 +96,22 @@ class Krylov:
         Returns how much of it was removed, which is 0 if it is not new, the residual's norm, and
         the entries above `slack`. Gram-Schmidt is repeated if most of the image cancelled.
         """
-        images, squares, parts = self._images[: used + 1], self._squares, self._parts
-        self._triangle[used] = 0
-        for attempt in range(2):
+        images, parts, column = self._images[: used + 1], self._parts, self._triangle[used]
+        amounts, first, column[:] = np.empty(used), 0.0, 0.0
+        for _ in range(2):
+            # The padding keeps the threads' sums out of each other's cache lines.
             sums = np.zeros((len(parts), used + 18))
-            parallel_map(lambda i: _measure(images, residual, sums[i], *parts[i]), range(len(parts)))
-            products = sums.sum(axis=0)
-            amounts, whole = products[:used] / squares[:used], products[used]
-            squares[used] = left = whole - amounts @ products[:used]
-            self._triangle[used, :used] += amounts
-            is_clear = left > 1e-4 * whole and (not attempt or left > 1e-24 * before)
-            share, before = float(products[used + 1] / left) if is_clear else 0.0, whole
-            given = images, amounts, images[used], share, residual, slack
-            square, above = zip(*parallel_map(lambda part: _subtract(*given, *part), parts), strict=True)
+            tasks = [(row, *part) for row, part in zip(sums, parts, strict=True)]
+            parallel_map(lambda task: _measure(images, residual, *task), tasks)
+            whole, product = _weigh(sums, self._squares, amounts, column)
+            left, first = float(self._squares[used]), first or whole
+            is_clear = left > max(1e-4 * whole, 1e-24 * first)
+            share = product / left if is_clear else 0.0
+            take = partial(_subtract, images, amounts, images[used], share, residual, slack)
+            square, above = map(sum, zip(*parallel_map(take, parts), strict=True))
             if is_clear:
                 break
-        return share, math.sqrt(sum(square)), sum(above)
+        return share, math.sqrt(square), above
 
     def solve(
         self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float
@@ -127,5 +146,5 @@ class Krylov:
         for j in range(used - 1, 0, -1):
             shares[:j] -= self._triangle[j, :j] * shares[j]
         given = directions, -scale * shares[:used], (x := np.zeros(n)), 0.0, residual, 0.0
-        parallel_map(lambda part: _subtract(*given, *part), self._parts)
+        parallel_map(partial(_subtract, *given), self._parts)
         return x, norm / first_norm, step

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next
-from mdpkit.planning.tuning import BAND, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
+from mdpkit.planning.tuning import BAND, ONE_WAY, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
 
 _FIRST, _SECOND, _SEPARATOR = range(3)
 
@@ -64,14 +64,23 @@ def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
 
 
 @kernel
-def _far_share(rows: Rows, choices: Ints, states: Ints) -> float:
-    """The chance of leaving the band about a state's number, averaged over a sample."""
-    total, stride = 0.0, len(states) // 500 + 1
+def _moves(rows: Rows, choices: Ints, states: Ints) -> tuple[float, float, float]:
+    """The chances of moving to a lower number, a higher one, and a far one, in a sample of states."""
+    down = up = far = total = 0.0
+    stride = len(states) // 200 + 1
     for place in range(stride // 2, len(states), stride):
         state = states[place]
         for k in outcomes_of(rows, choices[state]):
-            total += rows.probabilities[k] * (abs(np.int64(rows.successors[k]) - state) > BAND)
-    return total * stride / len(states)
+            chance, step = rows.probabilities[k], np.int64(rows.successors[k]) - state
+            down, up = down + chance * (step < 0), up + chance * (step > 0)
+            far, total = far + chance * (abs(step) > BAND), total + chance
+    return down / total, up / total, far / total
+
+
+def way_of_flow(rows: Rows, choices: Ints) -> int:
+    """Return 1 or −1 if a sweep in that direction finds most successors done already; else 0."""
+    down, up, _ = _moves(rows, choices, np.arange(0, len(choices), len(choices) // 61 + 1))
+    return 1 if down > ONE_WAY else -1 if up > ONE_WAY else 0
 
 
 def _by_value(states: Ints, values: Floats) -> Ints:
@@ -123,6 +132,6 @@ def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[In
 
     Chains flow towards high values, so they are sorted by value, unless they are banded as numbered.
     """
-    order = states if _far_share(rows, choices, states) < 0.01 else _by_value(states, values)
+    order = states if _moves(rows, choices, states)[2] < 0.01 else _by_value(states, values)
     layout = _split(rows, choices, states, order)
     return order[layout.places], layout

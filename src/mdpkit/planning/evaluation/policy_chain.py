@@ -9,7 +9,7 @@ from mdpkit.models.rows import Floats, Ints, Rows, make_rows, outcomes_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, settled_q
 from mdpkit.planning.evaluation.ordering import Layout, ordered, peeled
 from mdpkit.planning.graphs.reachability import Indices
-from mdpkit.planning.tuning import DRIFT
+from mdpkit.planning.tuning import DISORDER, DRIFT, LARGE_CORE
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: The rank of a state that is left out of a copy.
@@ -94,7 +94,7 @@ class Chain:
     """
 
     def __init__(self) -> None:
-        self._room = np.empty(0, np.uint32), np.empty(0)
+        self._room, self._is_whole = (np.empty(0, np.uint32), np.empty(0)), False
         self.core = self.rest = self.choices = np.empty(0, np.int64)
         self.drift, self._rewards, self.layout = 0, np.empty(0), Layout(self.core)
 
@@ -117,11 +117,20 @@ class Chain:
         self.rows = make_rows(np.arange(n + 1), *self._copy[1:])
 
     def _arrange(self, model: Rows, choices: Ints, values: Floats) -> None:
-        members, self.rest = peeled(model, choices)
-        self.core = members
-        if len(members):
-            core, self.layout = ordered(model, choices, members, values)
-            self.hold(model, choices, core, members)
+        if not self._is_whole:
+            self._members, self.rest = peeled(model, choices)
+        if len(self.rest) <= (1 - LARGE_CORE) * len(choices):
+            self._members, self.rest, self._is_whole = np.arange(len(choices)), self.rest[:0], True
+        self.core = self._members
+        if len(self._members):
+            core, self.layout = ordered(model, choices, self._members, values)
+            self.hold(model, choices, core, self._members)
+            self._probes = self.order()[: len(core) : len(core) // 500 + 1]
+            self._falls = np.diff(values[self._probes]) < 0
+
+    def _is_in_order(self, values: Floats) -> bool:
+        """Whether a sample of the states still stand by value as they did when they were ordered."""
+        return bool(np.mean((np.diff(values[self._probes]) < 0) != self._falls) <= DISORDER)
 
     def follow(self, model: Rows, choices: Ints, values: Floats, pairs: Ints) -> bool:
         """Become the chain of a policy; return whether the order is as it was.
@@ -134,8 +143,10 @@ class Chain:
             self.drift += int(np.count_nonzero(changed))
             if model.rewards is not self._rewards:
                 changed[self.core] = True
-            near = self.drift <= DRIFT * len(self.core)
-            kept = near and self._write(model, choices, np.flatnonzero(changed))
+            kept = self.drift <= DRIFT * len(self.core) or (self._is_whole and self._is_in_order(values))
+            if kept and not self._write(model, choices, np.flatnonzero(changed)):
+                if kept := self._is_whole:
+                    self.hold(model, choices, self.core, self._members)
         if not kept:
             self.drift = 0
             self._arrange(model, choices, values)
@@ -144,7 +155,9 @@ class Chain:
 
     def order(self) -> Ints:
         """Return all states, with successors first as far as may be."""
-        return np.append(self.core[np.argsort(-self.layout.places[: len(self.core)])], self.rest)
+        core = np.empty_like(self.core)
+        core[self.layout.places[: len(core)]] = self.core
+        return np.append(core[::-1], self.rest)
 
 
 def restrict(rows: Rows, choices: Ints, states: Ints) -> Rows:

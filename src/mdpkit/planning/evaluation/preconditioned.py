@@ -16,6 +16,7 @@ from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.policy_chain import Chain, substitute
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.tuning import (
+    DRIFT,
     DROP_THRESHOLD,
     KRYLOV_STEPS,
     MOST_KRYLOV_STEPS,
@@ -154,6 +155,7 @@ class Preconditioned:
         chain, discount = self.chain, problem.discount
         self.evaluations, self.failed = self.evaluations + 1, False
         self._outdated |= not chain.follow(problem.rows, choices, values, pairs)
+        self._outdated |= chain.drift - self._drift > DRIFT * len(chain.core)
         if len(chain.core) < max(len(values) * SMALL_CORE_SHARE, SMALL_CORE):
             aim = aim._replace(slack=aim.finest)
         if len(chain.core):

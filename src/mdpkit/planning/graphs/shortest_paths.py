@@ -172,9 +172,9 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
 
 
 def has_sparse_rewards(problem: Problem, choices: Ints) -> bool:
-    """Whether a policy pays the same in most states, which then say nothing of where to go."""
+    """Whether a policy pays the same in nearly all states, which then say nothing of where to go."""
     sample = problem.rows.rewards[choices[:: len(choices) // 500 + 1]]
-    return bool(np.mean(sample == np.sort(sample)[len(sample) // 2]) > 1 / 2)
+    return bool(np.mean(sample == np.sort(sample)[len(sample) // 2]) > 0.9)
 
 
 def spread(problem: Problem, values: Floats, choices: Ints) -> None:

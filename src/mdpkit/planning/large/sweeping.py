@@ -8,7 +8,7 @@ from mdpkit.errors import ModelError
 from mdpkit.models.computed.model import ComputedMDP
 from mdpkit.models.mdp import MDP
 from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.computed import ComputedOperator
 from mdpkit.planning.bellman.distributed import DistributedOperator
 from mdpkit.planning.bellman.operator import Operator

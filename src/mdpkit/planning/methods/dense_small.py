@@ -68,7 +68,7 @@ def _policy_iteration(
 
 def is_tiny(problem: Problem) -> bool:
     """Whether a problem is discounted, and small enough for a dense matrix."""
-    rows, discount, values, reward_error = problem
+    rows, discount, values, reward_error, _ = problem
     small = len(values) <= tuning.TINY_STATES and len(rows.successors) <= tuning.TINY_TRANSITIONS
     return small and discount < 1 and reward_error is None
 

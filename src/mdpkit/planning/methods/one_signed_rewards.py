@@ -11,7 +11,7 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.operator import Change
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.residuals import residuals

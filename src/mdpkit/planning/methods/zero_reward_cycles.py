@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, make_rows
-from mdpkit.planning.bellman.action_elimination import operator_for
+from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.operator import Operator, Sweep
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.progress import Slack

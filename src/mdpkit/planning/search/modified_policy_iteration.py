@@ -16,9 +16,8 @@ from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.operator import Change, Operator
 from mdpkit.planning.bellman.progress import Progress, Slack, residual_of
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.evaluation.by_products import correct_by_products
+from mdpkit.planning.evaluation.by_products import ByProducts
 from mdpkit.planning.evaluation.by_sweeps import sweep_policy
-from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.goal import Goal, Keep
@@ -33,7 +32,6 @@ from mdpkit.planning.tuning import (
     MOST_FOLLOWS,
     PATIENCE,
     PATIENCE_PER_ENTRY,
-    PRODUCT_STEPS,
     ROUGH_FORCING,
     SLOW_RATE,
 )
@@ -62,11 +60,9 @@ class Search:
             self._climbs = model.backup_work() > dear
             self._may_be_acyclic = len(rows.successors) < 5 * len(rows.rewards)
         self._direct = Preconditioned(goal)
-        self._krylov: Krylov | None = None
-        self._patience = 0.0
+        self._products: ByProducts | None = None
         if model.cost_of_rows and self._mixes_fast:
-            self._krylov = Krylov(PRODUCT_STEPS // 2)
-            self._patience = 5 * PATIENCE + model.cost_of_rows
+            self._products = ByProducts(goal, 5 * PATIENCE + model.cost_of_rows)
         self._gauss_seidel = GaussSeidel(self._direct)
 
     def _is_too_slow(
@@ -78,12 +74,12 @@ class Search:
             self._mixes_fast = not is_nearly_acyclic(model.problem.rows, choices)
         if rate > SLOW_RATE and self._mixes_fast:
             length = _mean_length(model.problem.rows, choices) if model.problem else None
-            self._patience = PATIENCE + PATIENCE_PER_ENTRY * length if length else 5 * PATIENCE
+            patience = PATIENCE + PATIENCE_PER_ENTRY * length if length else 5 * PATIENCE
             if (length or np.inf) > LONG_ENOUGH and aim.enough is None and model.ahead(choices):
-                self._krylov = Krylov(PRODUCT_STEPS if length else PRODUCT_STEPS // 2)
+                self._products = ByProducts(self.goal, patience)
                 return True
             if model.problem is not None or sweeps >= MOST_FOLLOWS:
-                self._mixes_fast = min(rate, 1) ** self._patience < 1e-3
+                self._mixes_fast = min(rate, 1) ** patience < 1e-3
         return not self._mixes_fast if model.problem is not None else sweeps >= MOST_FOLLOWS
 
     def _evaluate(self, model: Operator, values: Floats, choices: Ints, aim: Aim) -> float:
@@ -91,13 +87,11 @@ class Search:
         goal, may_step = self.goal, aim.enough is None
         if not self._mixes_fast and (found := model.policy_rows(choices)):
             return self._direct.evaluate(*found, choices, values, aim)
-        if not (self._krylov and may_step):
+        if not (self._products and may_step):
             too_slow = partial(self._is_too_slow, model, choices, aim)
             sweep_policy(model, goal, values, choices, aim.each(), too_slow)
-        if self._krylov and may_step and (ahead := model.ahead(choices)):
-            self._mixes_fast = correct_by_products(
-                model, ahead, self._krylov, goal, values, choices, aim.slack, self._patience
-            )
+        if self._products and may_step and (ahead := model.ahead(choices)):
+            self._mixes_fast = self._products.evaluate(model, ahead, values, choices, aim.slack)
         if not self._mixes_fast and (found := model.policy_rows(choices)):
             return self._direct.evaluate(*found, choices, values, aim)
         return aim.slack

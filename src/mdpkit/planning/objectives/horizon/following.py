@@ -93,7 +93,7 @@ def _look_ahead(stretch: Stretch, shares: Floats, ended: Floats) -> None:
 
 
 def _stretch(problem: Problem, chances: Any, stride: int, start: int, stop: int) -> Stretch:
-    rows, discount, ends, doubts = problem
+    rows, discount, ends, doubts, _ = problem
     chances = np.ones(len(rows.rewards)) if chances is None else chances
     arrays = (frozen(x, float) for x in (chances, _NONE if doubts is None else doubts, ends))
     return Stretch(rows, *arrays, discount, stride, start, stop)  # type: ignore[call-arg, arg-type]
