@@ -90,6 +90,14 @@ MOST_FOLLOWS, DAMPING = 40, 0.3
 #: Incomplete LU at first drops entries under this share of a row's largest (`tandem_queue`).
 DROP_THRESHOLD = 0.07
 
+#: A step of elimination costs this many entries of a Krylov step. Where Krylov steps have cost this
+#: many times what their factors did, the next ones drop less (`tandem_queue` at ten times its size).
+ELIMINATION_COST, WORTH_FINER = 4.5, 3.5
+
+#: The steps that an elimination may take for each entry of the chain, at first and at most. Room is
+#: set aside in proportion.
+FIRST_EFFORT, MOST_EFFORT = 25, 100
+
 #: A dropped entry counts as a return to the state, which keeps the total probability right. This
 #: share of it counts as stopping instead, which keeps every pivot positive.
 LEAK = 0.02
@@ -105,9 +113,13 @@ SMALL_CORE, SMALL_CORE_SHARE = 500, 0.05
 #: for elimination (`long_row`).
 BAND = 16
 
-#: The order of elimination is kept until this share of the states have changed their action.
-DRIFT = 0.02
-DISORDER, LARGE_CORE = 0.1, 0.7
+#: Factors are kept until this share of the states have changed their action. So is their order, and
+#: longer if at most this share of a sample have changed places by value (`slippery_grid`).
+DRIFT, DISORDER = 0.02, 0.2
+
+#: If this share of the states are on or below a cycle, all count as such from then on. A new policy
+#: can then lead anywhere without a new order (`two_asset_option`).
+LARGE_CORE = 0.7
 
 # Improving a policy between backups.
 
@@ -157,6 +169,10 @@ WORTH_SHARING, MANY_PAIRS = 6e-5, 150_000
 #: A chain is split in two if each half has this much work, counting 1 for an outcome and 4 for a
 #: state; and if the states between them, which one thread solves, are at most this share.
 SMALLEST_HALF, SEPARATOR_SHARE = 50_000, 0.25
+
+#: The second half is eliminated against the flow. If its factors are this many times as large as
+#: the first's, chains are split no more (`fresh_data`).
+LOPSIDED = 1.5
 
 #: Up to this many transitions, a call from Python costs as much as the sweep itself.
 SMALL_SWEEP = 5000

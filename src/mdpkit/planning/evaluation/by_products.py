@@ -68,7 +68,7 @@ class ByProducts:
 
     def __init__(self, goal: Goal, patience: float) -> None:
         self.goal, self._patience = goal, patience
-        self._krylov, self._may_go_in_order = Krylov(PRODUCT_STEPS), False
+        self._krylov, self._may_go_in_order = Krylov(), False
 
     def _way(self, model: Operator, choices: Ints) -> int:
         if model.problem is None or not self._may_go_in_order:
@@ -93,14 +93,14 @@ class ByProducts:
             if way := self._way(model, choices):
                 extend, sweeps = partial(_extend_in_order, model, choices, way, ahead), 2
             wanted = max(slack / 2, 4 * EPSILON * change.size)
-            step, fall, steps = self._krylov.solve(extend, level, new - values, wanted)
+            step, fall, steps = self._krylov.solve(extend, level, new - values, wanted, PRODUCT_STEPS)
             goal.count("policy sweeps", steps * sweeps)
             if not (fall < 1 and np.isfinite(step).all()):
                 return False
             values += step
             rate = fall ** (1 / (steps * sweeps))
             self._may_go_in_order |= rate > SLOW_RATE
-            if steps < self._krylov.most_steps:
+            if steps < PRODUCT_STEPS:
                 break
             if rate**self._patience > 1e-3 and (way or not self._way(model, choices)):
                 return False

@@ -46,6 +46,13 @@ class Part(NamedTuple):
     l_end: int
     u_start: int
     back: int
+    #: The steps that elimination took.
+    work: int = 0
+
+    @property
+    def size(self) -> int:
+        """How many entries are stored."""
+        return self.l_end - self.front + self.back - self.u_start
 
 
 class Factors(NamedTuple):
@@ -58,7 +65,12 @@ class Factors(NamedTuple):
     @property
     def size(self) -> int:
         """How many entries are stored."""
-        return sum(p.l_end - p.front + p.back - p.u_start for p in (*self.halves, self.last))
+        return sum(part.size for part in (*self.halves, self.last))
+
+    @property
+    def work(self) -> int:
+        """How many steps elimination took."""
+        return sum(part.work for part in (*self.halves, self.last))
 
 
 @inlined
@@ -96,7 +108,7 @@ def _eliminate(
     states: tuple[int, int, int, int],
     room: tuple[int, int],
     work: int,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Eliminate the states from `i` to `last`, while `room` and `work` last; return what is left.
 
     A move to the `other` half, which only a change of policy can have added, counts as stopping.
@@ -162,7 +174,7 @@ def _eliminate(
         _close_row(entries, i, end, end + kept, visits[i])
         stops[i] = stopping * visits[i]
         i += 1
-    return i, l_end, u_start
+    return i, l_end, u_start, work
 
 
 def _room(n: int, groups: int, spare: Factors | None) -> Entries:
@@ -194,13 +206,13 @@ def eliminate(
     entries = _room(n, groups, spare)
 
     def factorise(part: Part, other: tuple[int, int] = (0, 0)) -> Part | None:
-        done, room, chunks = part.start, (part.front, part.back), int(budget // 1e8) + 1
+        done, front, back, work = part.start, part.front, part.back, 0
         scratch = places, stops, np.zeros(n), np.empty((2, n), np.int64)
-        for _ in range(chunks):
-            task = (done, part.stop, *other), room, int(budget / chunks)
-            done, *ends = _eliminate(chain, discount, threshold, entries, *scratch, *task)
-            room = ends[0], ends[1]
-        return part._replace(l_end=room[0], u_start=room[1]) if done == part.stop else None
+        for _ in range(chunks := int(budget // 1e8) + 1):
+            task = (done, part.stop, *other), (front, back), (allowed := int(budget / chunks))
+            done, front, back, left = _eliminate(chain, discount, threshold, entries, *scratch, *task)
+            work += allowed - left
+        return part._replace(l_end=front, u_start=back, work=work) if done == part.stop else None
 
     halves, front, back = [], 0, len(entries.columns)
     if shared:

@@ -86,8 +86,7 @@ Extend = Callable[[Floats, Floats, Floats], None]
 class Krylov:
     """Solves (I − γP)x = b approximately, in a workspace that is kept between calls."""
 
-    def __init__(self, most_steps: int) -> None:
-        self.most_steps = most_steps
+    def __init__(self) -> None:
         self._space = np.empty(0)
 
     def _project(self, used: int, residual: Floats, slack: float) -> tuple[float, float, int]:
@@ -114,7 +113,7 @@ class Krylov:
         return share, math.sqrt(square), above
 
     def solve(
-        self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float
+        self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float, most_steps: int
     ) -> tuple[Floats, float, int]:
         """Return x, the fall in the residual's norm, and the steps taken.
 
@@ -122,7 +121,7 @@ class Krylov:
         the slowest direction, so that `level` and its image are searched first. Without them, x
         stays small far from where `right` is large.
         """
-        n, rank, scale = len(right), self.most_steps + 1, float(np.abs(right).max())
+        n, rank, scale = len(right), most_steps + 1, float(np.abs(right).max())
         if len(self._space) < 2 * rank * n:
             self._space = np.empty(2 * rank * n)
         directions, images = self._space[: 2 * rank * n].reshape(2, rank, n)

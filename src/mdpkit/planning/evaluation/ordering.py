@@ -127,11 +127,11 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout:
     return Layout(np.concatenate([first, second[::-1], between]), len(first), n - len(between))
 
 
-def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[Ints, Layout]:
+def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats, may_split: bool) -> tuple[Ints, Layout]:
     """Order a closed set of states for elimination.
 
     Chains flow towards high values, so they are sorted by value, unless they are banded as numbered.
     """
     order = states if _moves(rows, choices, states)[2] < 0.01 else _by_value(states, values)
-    layout = _split(rows, choices, states, order)
+    layout = _split(rows, choices, states, order) if may_split else Layout(np.arange(len(order)))
     return order[layout.places], layout

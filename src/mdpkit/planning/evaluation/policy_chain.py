@@ -93,6 +93,8 @@ class Chain:
         How many actions have changed since the states were ordered.
     """
 
+    may_split = True
+
     def __init__(self) -> None:
         self._room, self._is_whole = (np.empty(0, np.uint32), np.empty(0)), False
         self.core = self.rest = self.choices = np.empty(0, np.int64)
@@ -123,7 +125,7 @@ class Chain:
             self._members, self.rest, self._is_whole = np.arange(len(choices)), self.rest[:0], True
         self.core = self._members
         if len(self._members):
-            core, self.layout = ordered(model, choices, self._members, values)
+            core, self.layout = ordered(model, choices, self._members, values, self.may_split)
             self.hold(model, choices, core, self._members)
             self._probes = self.order()[: len(core) : len(core) // 500 + 1]
             self._falls = np.diff(values[self._probes]) < 0
@@ -144,6 +146,7 @@ class Chain:
             if model.rewards is not self._rewards:
                 changed[self.core] = True
             kept = self.drift <= DRIFT * len(self.core) or (self._is_whole and self._is_in_order(values))
+            kept &= self.may_split or not self.layout.shared
             if kept and not self._write(model, choices, np.flatnonzero(changed)):
                 if kept := self._is_whole:
                     self.hold(model, choices, self.core, self._members)

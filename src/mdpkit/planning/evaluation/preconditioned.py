@@ -11,24 +11,17 @@ from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import residuals
-from mdpkit.planning.evaluation.incomplete_lu import Factors, eliminate, solve_factored
+from mdpkit.planning.evaluation.incomplete_lu import Factors, solve_factored
 from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.policy_chain import Chain, substitute
+from mdpkit.planning.evaluation.preconditioner import Preconditioner
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.tuning import (
-    DRIFT,
-    DROP_THRESHOLD,
-    KRYLOV_STEPS,
-    MOST_KRYLOV_STEPS,
-    SMALL_CORE,
-    SMALL_CORE_SHARE,
-    SMALLEST_HALF,
-)
+from mdpkit.planning.tuning import SMALL_CORE, SMALL_CORE_SHARE, SMALLEST_HALF
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import halves, parallel_map
 
 
-@kernel(reorder=True)
+@kernel
 def _multiply(chain: Rows, discount: float, x: Floats, product: Floats, first: int, last: int) -> None:
     for state in range(np.uint64(first), np.uint64(last)):
         start, stop = chain.first_outcome[state], chain.first_outcome[state + np.uint64(1)]
@@ -69,42 +62,12 @@ class Aim(NamedTuple):
 
 
 class Preconditioned:
-    """Solves the states on or below a cycle by elimination and Krylov steps, then the rest.
-
-    When the residual falls slowly it leaves less out of the elimination, within a budget that is a
-    fixed multiple of the chain's size, so that no factorisation can fill the memory.
-    """
+    """Solves the states on or below a cycle by elimination and Krylov steps, then the rest."""
 
     def __init__(self, goal: Goal) -> None:
         self.goal, self.chain = goal, Chain()
         self.evaluations, self.failed = 0, False
-        self._threshold, self._least_threshold = DROP_THRESHOLD, 0.0
-        self._krylov = Krylov(KRYLOV_STEPS)
-        # Factors only guide the steps, so those of a similar policy serve until they prove slow.
-        self._factors: Factors | None = None
-        self._outdated, self._drift, self._steps = True, 0, 0
-
-    def _factorise(self, chain: Rows, discount: float) -> Factors:
-        budget, spare = 2e7 + 100 * (len(chain.successors) + chain.n_states), self._factors
-        # Nearly exact factors lose the most by a change of policy.
-        if spare and not self._outdated and (self._steps > 1 or self.chain.drift == self._drift):
-            return spare
-        while not (factors := eliminate(chain, discount, self._threshold, budget, spare, self.chain.layout)):
-            self._threshold = self._least_threshold = 4 * self._threshold
-            budget *= 4 if self._threshold > 1 else 1
-        self.goal.count("incomplete eliminations")
-        self._factors, self._outdated, self._drift = factors, False, self.chain.drift
-        return factors
-
-    def _speed_up(self, fall: float) -> bool:
-        """After steps that ran out, drop less or allow more; return whether to factorise again."""
-        if fall > 0.15:
-            if self._threshold / 4 > self._least_threshold:
-                lower = self._threshold / (16 if fall > 0.7 else 4)
-                self._threshold = max(lower, self._least_threshold)
-                return True
-            self._krylov.most_steps = min(2 * self._krylov.most_steps, MOST_KRYLOV_STEPS)
-        return self.chain.drift > self._drift
+        self._guide, self._krylov = Preconditioner(self.chain, goal), Krylov()
 
     def _solve_chain(self, chain: Rows, discount: float, x: Floats, slack: Slack) -> bool:
         """Improve `x` until its residual is under `slack` or stops falling; say if it got there.
@@ -128,17 +91,17 @@ class Preconditioned:
             largest = float(np.abs(residual).max())
             if not largest > max(least, 2 * floor) or 1e3 * floor > largest > previous / 2:
                 return largest <= max(least, 16 * floor)
-            factors, previous = self._factorise(chain, discount), largest
-            wanted = max(least, floor, 1e-11 * largest)
-            extend = partial(_extend, chain, discount, factors)
-            correction, fall, steps = self._krylov.solve(extend, level, residual, wanted)
+            previous, wanted = largest, max(least, floor, 1e-11 * largest)
+            extend = partial(_extend, chain, discount, self._guide.factors(discount))
+            most = self._guide.most_steps(math.log10(largest / wanted))
+            correction, fall, steps = self._krylov.solve(extend, level, residual, wanted, most)
             self.goal.count("Krylov steps", steps)
             if np.isfinite(fall) and np.isfinite(correction).all():
                 x += correction
             else:
                 fall = 1.0
-            reached = fall < 1 and steps < self._krylov.most_steps
-            self._steps, self._outdated = steps, not reached and self._speed_up(fall)
+            reached = fall < 1 and steps < most
+            self._guide.note(steps, -math.log10(max(fall, EPSILON)), reached)
             if reached and wanted == least and is_uniform:
                 return True
             # Many rounds are usual on the way down, but not many that leave the residual as it was.
@@ -154,8 +117,7 @@ class Preconditioned:
         """
         chain, discount = self.chain, problem.discount
         self.evaluations, self.failed = self.evaluations + 1, False
-        self._outdated |= not chain.follow(problem.rows, choices, values, pairs)
-        self._outdated |= chain.drift - self._drift > DRIFT * len(chain.core)
+        self._guide.is_outdated |= not chain.follow(problem.rows, choices, values, pairs)
         if len(chain.core) < max(len(values) * SMALL_CORE_SHARE, SMALL_CORE):
             aim = aim._replace(slack=aim.finest)
         if len(chain.core):

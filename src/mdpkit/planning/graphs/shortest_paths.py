@@ -171,16 +171,19 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
     return choices
 
 
-def has_sparse_rewards(problem: Problem, choices: Ints) -> bool:
-    """Whether a policy pays the same in nearly all states, which then say nothing of where to go."""
+def spread(problem: Problem, values: Floats, choices: Ints) -> bool:
+    """Lead states to the few where a discounted policy pays more, as if it could stay there.
+
+    Does so only if nearly all states pay the same, and so say nothing of where to go.
+    """
     sample = problem.rows.rewards[choices[:: len(choices) // 500 + 1]]
-    return bool(np.mean(sample == np.sort(sample)[len(sample) // 2]) > 0.9)
-
-
-def spread(problem: Problem, values: Floats, choices: Ints) -> None:
-    """Lead states to the places where a discounted policy does well, wherever that looks better."""
+    if np.mean(sample == (usual := np.sort(sample)[len(sample) // 2])) < 0.9:
+        return False
+    paid = np.where(choices < 0, np.inf, problem.rows.rewards[choices])
+    if not len(bidders := np.flatnonzero(paid > usual)):
+        return False
     graph = Graph(problem.rows)
-    level = np.median(values[:: len(values) // 500 + 1]) + 1e-3 * np.ptp(values)
-    bidders = np.flatnonzero((values > level) | graph.terminal)
+    np.copyto(values, np.maximum(paid, usual) / (1 - problem.discount), where=choices >= 0)
     arguments = problem.rows.rewards, problem.discount, graph.all_pairs()
     _best_first(graph, *arguments, np.zeros(graph.n, bool), bidders, values, choices)
+    return True

@@ -46,7 +46,7 @@ def _roughly_balanced(chain: Problem, start: Floats, slack: float) -> Floats | N
         rows.successors,
         rows.first_outcome[rows.first_pair],
     )
-    arriving, krylov = sparse.csc_array(moves, (n, n)), Krylov(KRYLOV_STEPS)
+    arriving, krylov = sparse.csc_array(moves, (n, n)), Krylov()
 
     def extend(source: Floats, direction: Floats, image: Floats) -> None:
         direction[:] = guide(source)
@@ -56,7 +56,7 @@ def _roughly_balanced(chain: Problem, start: Floats, slack: float) -> Floats | N
     for guide in guides(chain.paying(-np.ones(len(rows.rewards)))):  # noqa: B007
         fall = 0.0
         while fall < 0.05:
-            step, fall, _ = krylov.solve(extend, None, imbalance, slack / n)
+            step, fall, _ = krylov.solve(extend, None, imbalance, slack / n, KRYLOV_STEPS)
             found += step
             imbalance = start + arriving @ found - found
             if np.abs(imbalance).sum() <= slack:

@@ -9,9 +9,8 @@ from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
-from mdpkit.planning.graphs.shortest_paths import has_sparse_rewards, spread
 from mdpkit.planning.search.lines import improve_along, is_a_line
-from mdpkit.planning.tuning import FEW_SWITCHES, FORCING, LINE_AFTER, REORDER_AFTER, TRIPS
+from mdpkit.planning.tuning import FEW_SWITCHES, LINE_AFTER, REORDER_AFTER, TRIPS
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -89,8 +88,7 @@ class GaussSeidel:
     """Sweeps in place while many states keep switching, in a better order if that goes on long.
 
     Where every state gains at each step, sweeping in place favours whichever successors were swept
-    first. Policies then swing with the direction, and plain backups are used instead. Where
-    rewards are sparse, the first sweep goes outward from them, best state first.
+    first. Policies then swing with the direction, and plain backups are used instead.
     """
 
     def __init__(self, evaluator: Preconditioned) -> None:
@@ -112,18 +110,8 @@ class GaussSeidel:
                 return False
         return True
 
-    def _is_lost(self, problem: Problem, values: Floats, choices: Ints, aim: Aim) -> bool:
-        """Whether a first policy may be far from the best, and leaves most states with no lead."""
-        if self._evaluator.evaluations != 1 or problem.discount == 1 or aim.enough is not None:
-            return False
-        doubt = aim.slack / FORCING / (1 - problem.discount)
-        return doubt > float(np.ptp(values)) / 10 and has_sparse_rewards(problem, choices)
-
     def improve(self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim) -> None:
         """Improve values and a policy. A switch counts if it gains well over the aim's slack."""
-        if self._is_lost(model.problem, values, choices, aim):
-            self._evaluator.goal.count("sweeps by shortest paths")
-            return spread(model.problem, values, choices)
         along = self._evaluator.evaluations > LINE_AFTER and is_a_line(model.problem.rows)
         if along and improve_along(model.problem, values, choices):
             return self._evaluator.goal.count("sweeps along a line", 2)

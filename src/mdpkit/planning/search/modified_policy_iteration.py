@@ -14,6 +14,7 @@ import numpy as np
 
 from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.operator import Change, Operator
+from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.progress import Progress, Slack, residual_of
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.evaluation.by_products import ByProducts
@@ -22,6 +23,7 @@ from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.goal import Goal, Keep
 from mdpkit.planning.graphs.proper_policies import keep_stopping
+from mdpkit.planning.graphs.shortest_paths import spread
 from mdpkit.planning.search.action_search import climb
 from mdpkit.planning.search.gauss_seidel import GaussSeidel
 from mdpkit.planning.tuning import (
@@ -92,9 +94,17 @@ class Search:
             sweep_policy(model, goal, values, choices, aim.each(), too_slow)
         if self._products and may_step and (ahead := model.ahead(choices)):
             self._mixes_fast = self._products.evaluate(model, ahead, values, choices, aim.slack)
+        if not self._mixes_fast and may_step and not self._many_actions and model.problem:
+            self._head_for_rewards(model.problem, values, choices, aim)
         if not self._mixes_fast and (found := model.policy_rows(choices)):
             return self._direct.evaluate(*found, choices, values, aim)
         return aim.slack
+
+    def _head_for_rewards(self, problem: Problem, values: Floats, choices: Ints, aim: Aim) -> None:
+        """Where rewards are sparse, a first policy leaves most states with no lead. Give them one."""
+        doubt = aim.slack / FORCING / (1 - problem.discount)
+        if doubt > float(np.ptp(values)) / 10 and spread(problem, values, choices):
+            self.goal.count("sweeps by shortest paths")
 
     def _climb(self, model: Operator, values: Floats, choices: Ints, proper: Ints) -> float | None:
         """Do what `Operator.climb` does, for stored models too."""
