@@ -92,7 +92,7 @@ DROP_THRESHOLD = 0.07
 
 #: A step of elimination costs this many entries of a Krylov step. Where Krylov steps have cost this
 #: many times what their factors did, the next ones drop less (`tandem_queue` at ten times its size).
-ELIMINATION_COST, WORTH_FINER = 4.5, 3.5
+ELIMINATION_COST, WORTH_FINER = 4.5, 2.5
 
 #: The steps that an elimination may take for each entry of the chain, at first and at most. Room is
 #: set aside in proportion.
@@ -170,9 +170,9 @@ WORTH_SHARING, MANY_PAIRS = 6e-5, 150_000
 #: state; and if the states between them, which one thread solves, are at most this share.
 SMALLEST_HALF, SEPARATOR_SHARE = 50_000, 0.25
 
-#: The second half is eliminated against the flow. If its factors are this many times as large as
-#: the first's, chains are split no more (`fresh_data`).
-LOPSIDED = 1.5
+#: The second half is eliminated against the flow, which adds many entries if chains start over. So
+#: at most this share of moves may leap over a tenth of the order (`fresh_data`, `patient`).
+FEW_LEAPS = 0.01
 
 #: Up to this many transitions, a call from Python costs as much as the sweep itself.
 SMALL_SWEEP = 5000

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next
-from mdpkit.planning.tuning import BAND, ONE_WAY, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
+from mdpkit.planning.tuning import BAND, FEW_LEAPS, ONE_WAY, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
 
-_FIRST, _SECOND, _SEPARATOR = range(3)
+#: The side of a state is 0 or 1 for a half, or else this.
+_SEPARATOR = 2
 
 
 class Layout(NamedTuple):
@@ -64,22 +65,29 @@ def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
 
 
 @kernel
-def _moves(rows: Rows, choices: Ints, states: Ints) -> tuple[float, float, float]:
-    """The chances of moving to a lower number, a higher one, and a far one, in a sample of states."""
-    down = up = far = total = 0.0
-    stride = len(states) // 200 + 1
-    for place in range(stride // 2, len(states), stride):
-        state = states[place]
+def _moves(
+    rows: Rows, choices: Ints, sample: Ints, places: Ints, reach: int
+) -> tuple[float, float, float]:
+    """The chances that some states move to a lower place, a higher one, and one out of `reach`."""
+    down = up = far = 0.0
+    for state in sample:
         for k in outcomes_of(rows, choices[state]):
-            chance, step = rows.probabilities[k], np.int64(rows.successors[k]) - state
+            chance = rows.probabilities[k] / len(sample)
+            step = places[rows.successors[k]] - places[state]
             down, up = down + chance * (step < 0), up + chance * (step > 0)
-            far, total = far + chance * (abs(step) > BAND), total + chance
-    return down / total, up / total, far / total
+            far += chance * (abs(step) > reach)
+    return down, up, far
+
+
+def _sample(states: Ints, count: int) -> Ints:
+    stride = len(states) // count + 1
+    return states[stride // 2 :: stride].copy()
 
 
 def way_of_flow(rows: Rows, choices: Ints) -> int:
     """Return 1 or −1 if a sweep in that direction finds most successors done already; else 0."""
-    down, up, _ = _moves(rows, choices, np.arange(0, len(choices), len(choices) // 61 + 1))
+    numbers = np.arange(len(choices))
+    down, up, _ = _moves(rows, choices, _sample(numbers, 61), numbers, 0)
     return 1 if down > ONE_WAY else -1 if up > ONE_WAY else 0
 
 
@@ -108,30 +116,35 @@ def _separate(rows: Rows, choices: Ints, states: Ints, sides: NDArray[np.uint8],
         if i + 24 < len(states):
             prefetch_chosen(rows, choices, states, i, 1)
         state = np.uint64(states[i])
-        outcomes, other = outcomes_of(rows, choices[state]), _SECOND - np.int64(sides[state])
+        outcomes, other = outcomes_of(rows, choices[state]), 1 - np.int64(sides[state])
         for k in outcomes:
             if sides[rows.successors[k]] == other:
                 sides[state if len(outcomes) > long else rows.successors[k]] = _SEPARATOR
 
 
-def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout:
+def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | None:
     n, typical = len(order), len(rows.successors) // len(rows.rewards) + 1
     if n * (typical + 4) < 2 * SMALLEST_HALF:
-        return Layout(np.arange(n))
-    sides = np.full(len(choices), _FIRST, np.uint8)
-    sides[order[n // 2 :]] = _SECOND
+        return None
+    places = np.zeros(len(choices), np.int64)
+    places[order] = np.arange(n)
+    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 10)[2] > FEW_LEAPS:
+        return None
+    sides = (places >= n // 2).view(np.uint8)
     _separate(rows, choices, states, sides, 10 * typical)
-    first, second, between = (np.flatnonzero(sides[order] == side) for side in range(3))
+    sides = sides[order]
+    first, second, between = (np.flatnonzero(sides == side) for side in range(3))
     if len(between) > SEPARATOR_SHARE * n:
-        return Layout(np.arange(n))
+        return None
     return Layout(np.concatenate([first, second[::-1], between]), len(first), n - len(between))
 
 
-def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats, may_split: bool) -> tuple[Ints, Layout]:
+def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[Ints, Layout]:
     """Order a closed set of states for elimination.
 
     Chains flow towards high values, so they are sorted by value, unless they are banded as numbered.
     """
-    order = states if _moves(rows, choices, states)[2] < 0.01 else _by_value(states, values)
-    layout = _split(rows, choices, states, order) if may_split else Layout(np.arange(len(order)))
+    far = _moves(rows, choices, _sample(states, 500), np.arange(len(choices)), BAND)[2]
+    order = states if far < 0.01 else _by_value(states, values)
+    layout = _split(rows, choices, states, order) or Layout(np.arange(len(order)))
     return order[layout.places], layout

@@ -93,11 +93,9 @@ class Chain:
         How many actions have changed since the states were ordered.
     """
 
-    may_split = True
-
     def __init__(self) -> None:
-        self._room, self._is_whole = (np.empty(0, np.uint32), np.empty(0)), False
-        self.core = self.rest = self.choices = np.empty(0, np.int64)
+        self._room = np.empty(0, np.uint32), np.empty(0)
+        self.core = self.rest = self._choices = np.empty(0, np.int64)
         self.drift, self._rewards, self.layout = 0, np.empty(0), Layout(self.core)
 
     def _write(self, model: Rows, choices: Ints, states: Ints) -> bool:
@@ -119,13 +117,12 @@ class Chain:
         self.rows = make_rows(np.arange(n + 1), *self._copy[1:])
 
     def _arrange(self, model: Rows, choices: Ints, values: Floats) -> None:
-        if not self._is_whole:
-            self._members, self.rest = peeled(model, choices)
-        if len(self.rest) <= (1 - LARGE_CORE) * len(choices):
-            self._members, self.rest, self._is_whole = np.arange(len(choices)), self.rest[:0], True
+        self._members, self.rest = peeled(model, choices)
+        if len(self._members) >= LARGE_CORE * len(choices):
+            self._members, self.rest = np.arange(len(choices)), self.rest[:0]
         self.core = self._members
         if len(self._members):
-            core, self.layout = ordered(model, choices, self._members, values, self.may_split)
+            core, self.layout = ordered(model, choices, self._members, values)
             self.hold(model, choices, core, self._members)
             self._probes = self.order()[: len(core) : len(core) // 500 + 1]
             self._falls = np.diff(values[self._probes]) < 0
@@ -139,21 +136,19 @@ class Chain:
 
         `choices` are its rows in `model`, and `pairs` their numbers in the whole model.
         """
-        kept = len(self.core) > 0 and len(self.choices) > 0
-        if kept:
-            changed = pairs != self.choices
+        if kept := len(self.core) > 0 and len(self._choices) > 0:
+            changed, is_whole = pairs != self._choices, not len(self.rest)
             self.drift += int(np.count_nonzero(changed))
             if model.rewards is not self._rewards:
                 changed[self.core] = True
-            kept = self.drift <= DRIFT * len(self.core) or (self._is_whole and self._is_in_order(values))
-            kept &= self.may_split or not self.layout.shared
+            kept = self.drift <= DRIFT * len(self.core) or (is_whole and self._is_in_order(values))
             if kept and not self._write(model, choices, np.flatnonzero(changed)):
-                if kept := self._is_whole:
+                if kept := is_whole:
                     self.hold(model, choices, self.core, self._members)
         if not kept:
             self.drift = 0
             self._arrange(model, choices, values)
-        self.choices, self._rewards = pairs.copy(), model.rewards
+        self._choices, self._rewards = pairs.copy(), model.rewards
         return kept
 
     def order(self) -> Ints:
