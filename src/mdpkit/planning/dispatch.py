@@ -17,7 +17,7 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.reachability import Graph
 from mdpkit.planning.graphs.shortest_paths import first_guess, steer
 from mdpkit.planning.methods.dense_small import is_tiny, solve_tiny
-from mdpkit.planning.methods.exact import solve_exactly
+from mdpkit.planning.methods.exact import solve_among_contenders, solve_exactly
 from mdpkit.planning.methods.iteration import iterate, searched
 from mdpkit.planning.methods.more_digits import solve_in_more_digits
 from mdpkit.planning.methods.one_signed_rewards import has_one_sign, optimise_one_signed
@@ -91,6 +91,12 @@ def _iterate(a: Attempt) -> Answer:
     return answer._replace(is_met=answer.is_met and bool(a.goal.tol))
 
 
+def _exactly(a: Attempt) -> Answer:
+    if a.best and a.has_bound():
+        return solve_among_contenders(a.problem, a.goal, a.best)
+    return solve_exactly(a.problem, a.goal, *a.latest())
+
+
 def _with_tolls(a: Attempt) -> Answer:
     a.was_tolled = True
     return optimise_with_tolls(a.problem, a.graph, a.goal, *a.guess())
@@ -143,7 +149,7 @@ SEARCHES = (
     Method(
         "policy iteration with exact solves",
         lambda a: not a.is_large,
-        lambda a: solve_exactly(a.problem, a.goal, *a.latest()),
+        _exactly,
     ),
     Method("a falling toll per step", lambda a: a.can_linger and not a.was_tolled, _with_tolls),
 )

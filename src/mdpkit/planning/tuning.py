@@ -73,9 +73,9 @@ PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
 #: restart, if rows are this long: on shorter ones the steps cost more than sweeps (`components`).
 SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 15, 6
 
-#: Where this share of a policy's moves go one way through the states' numbers, as with ages and
-#: seasons, each of those steps starts with a Gauss-Seidel sweep (`reservoir`).
-ONE_WAY = 0.75
+#: Where those steps cut it by less than this, and this share of a policy's moves go one way through
+#: the states' numbers, as with ages and seasons, each starts with a Gauss-Seidel sweep (`reservoir`).
+ORDER_RATE, ONE_WAY = 0.83, 0.75
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
 SWEEPS_PER_STEP = 3
@@ -88,11 +88,11 @@ COST_OF_OUTCOME = 15.0
 MOST_FOLLOWS, DAMPING = 40, 0.3
 
 #: Incomplete LU at first drops entries under this share of a row's largest (`tandem_queue`).
-DROP_THRESHOLD = 0.07
+DROP_THRESHOLD = 0.05
 
 #: A step of elimination costs this many entries of a Krylov step. Where Krylov steps have cost this
 #: many times what their factors did, the next ones drop less (`tandem_queue` at ten times its size).
-ELIMINATION_COST, WORTH_FINER = 4.5, 2.5
+ELIMINATION_COST, WORTH_FINER = 4.5, 3.0
 
 #: The steps that an elimination may take for each entry of the chain, at first and at most. Room is
 #: set aside in proportion.
@@ -139,7 +139,7 @@ LINE_AFTER = 3
 
 #: The most round trips of Gauss-Seidel sweeps at a time; they cost about one evaluation. They end
 #: sooner once this share of the states switch, or fewer (`slippery_grid`).
-TRIPS, FEW_SWITCHES = 6, 1 / 500
+TRIPS, FEW_SWITCHES = 5, 1 / 2000
 
 # Without a discount.
 
@@ -171,7 +171,7 @@ WORTH_SHARING, MANY_PAIRS = 6e-5, 150_000
 SMALLEST_HALF, SEPARATOR_SHARE = 50_000, 0.25
 
 #: The second half is eliminated against the flow, which adds many entries if chains start over. So
-#: at most this share of moves may leap over a tenth of the order (`fresh_data`, `patient`).
+#: at most this share of moves may leap over a twentieth of the order (`fresh_data`, `patient`).
 FEW_LEAPS = 0.01
 
 #: Up to this many transitions, a call from Python costs as much as the sweep itself.

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from mdpkit.planning.bellman.equal_rows import find_equal_rows
 from scipy import sparse
 
 import mdpkit as mk
 from mdpkit.models import rows as storage
+from mdpkit.models.equal_rows import find_equal_rows
 from mdpkit.planning.bellman.afterstates import AfterstateOperator
 from mdpkit.planning.bellman.cheapest import operator_for
 from mdpkit.planning.bellman.problem import Problem
@@ -43,7 +43,7 @@ def test_the_kinds_are_those_that_were_drawn(monkeypatch, consecutive, threads):
     monkeypatch.setattr(storage, "SMALLEST_BLOCK", 1000)
     mdp, drawn, *_ = model(consecutive)
     with at_most(threads):
-        kinds, leaders = find_equal_rows(mdp.rows, np.inf)
+        kinds, leaders, _ = find_equal_rows(mdp.rows)
     assert np.array_equal(drawn[leaders[kinds]], drawn)
     assert len(leaders) < 1.1 * KINDS and (np.diff(leaders) > 0).all()
 

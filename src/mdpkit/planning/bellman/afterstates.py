@@ -62,7 +62,9 @@ def _follow(
 
 
 @kernel
-def _list_used(choices: Ints, kinds: NDArray[np.uint32], leaders: Ints, ranks: Ints, places: Ints) -> int:
+def _list_used(
+    choices: Ints, kinds: NDArray[np.uint32], leaders: Ints, ranks: Ints, places: Ints
+) -> int:
     """Move the leaders that a policy needs to the front, and count them; note each state's place."""
     for pair in choices:
         if pair >= 0:

@@ -16,7 +16,7 @@ from mdpkit.planning.bellman.sweeps import expected, prefetch_rows
 from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.ordering import way_of_flow
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.tuning import PRODUCT_STEPS, SLOW_RATE, SWEEPS_PER_STEP
+from mdpkit.planning.tuning import ORDER_RATE, PRODUCT_STEPS, SWEEPS_PER_STEP
 from mdpkit.runtime.rounding import EPSILON
 
 
@@ -55,7 +55,13 @@ def _gauss_seidel(
 
 
 def _extend_in_order(
-    model: Operator, choices: Ints, way: int, ahead: Ahead, source: Floats, direction: Floats, image: Floats
+    model: Operator,
+    choices: Ints,
+    way: int,
+    ahead: Ahead,
+    source: Floats,
+    direction: Floats,
+    image: Floats,
 ) -> None:
     assert model.problem is not None
     _gauss_seidel(model.problem.rows, model.discount, choices, way, source, direction)
@@ -93,13 +99,15 @@ class ByProducts:
             if way := self._way(model, choices):
                 extend, sweeps = partial(_extend_in_order, model, choices, way, ahead), 2
             wanted = max(slack / 2, 4 * EPSILON * change.size)
-            step, fall, steps = self._krylov.solve(extend, level, new - values, wanted, PRODUCT_STEPS)
+            step, fall, steps = self._krylov.solve(
+                extend, level, new - values, wanted, PRODUCT_STEPS
+            )
             goal.count("policy sweeps", steps * sweeps)
             if not (fall < 1 and np.isfinite(step).all()):
                 return False
             values += step
             rate = fall ** (1 / (steps * sweeps))
-            self._may_go_in_order |= rate > SLOW_RATE
+            self._may_go_in_order |= rate > ORDER_RATE and steps > 5
             if steps < PRODUCT_STEPS:
                 break
             if rate**self._patience > 1e-3 and (way or not self._way(model, choices)):

@@ -210,7 +210,9 @@ def eliminate(
         scratch = places, stops, np.zeros(n), np.empty((2, n), np.int64)
         for _ in range(chunks := int(budget // 1e8) + 1):
             task = (done, part.stop, *other), (front, back), (allowed := int(budget / chunks))
-            done, front, back, left = _eliminate(chain, discount, threshold, entries, *scratch, *task)
+            done, front, back, left = _eliminate(
+                chain, discount, threshold, entries, *scratch, *task
+            )
             work += allowed - left
         return part._replace(l_end=front, u_start=back, work=work) if done == part.stop else None
 

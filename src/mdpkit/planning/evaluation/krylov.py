@@ -40,7 +40,13 @@ def _measure(images: Floats, residual: Floats, products: Floats, first: int, las
 
 @kernel(reorder=True)
 def _subtract(
-    vectors: Floats, amounts: Floats, target: Floats, share: float, residual: Floats, slack: float, part: tuple[int, int]
+    vectors: Floats,
+    amounts: Floats,
+    target: Floats,
+    share: float,
+    residual: Floats,
+    slack: float,
+    part: tuple[int, int],
 ) -> tuple[float, int]:
     """Take a mixture of vectors from `target`, and a share of what is left from the residual.
 
@@ -113,7 +119,12 @@ class Krylov:
         return share, math.sqrt(square), above
 
     def solve(
-        self, extend: Extend, level: tuple[Floats, Floats] | None, right: Floats, slack: float, most_steps: int
+        self,
+        extend: Extend,
+        level: tuple[Floats, Floats] | None,
+        right: Floats,
+        slack: float,
+        most_steps: int,
     ) -> tuple[Floats, float, int]:
         """Return x, the fall in the residual's norm, and the steps taken.
 

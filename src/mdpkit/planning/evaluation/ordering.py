@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next
-from mdpkit.planning.tuning import BAND, FEW_LEAPS, ONE_WAY, SEPARATOR_SHARE, SMALL_CORE_SHARE, SMALLEST_HALF
+from mdpkit.planning.tuning import (
+    BAND,
+    FEW_LEAPS,
+    ONE_WAY,
+    SEPARATOR_SHARE,
+    SMALL_CORE_SHARE,
+    SMALLEST_HALF,
+)
 
 #: The side of a state is 0 or 1 for a half, or else this.
 _SEPARATOR = 2
@@ -128,7 +135,7 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | Non
         return None
     places = np.zeros(len(choices), np.int64)
     places[order] = np.arange(n)
-    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 10)[2] > FEW_LEAPS:
+    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 20)[2] > FEW_LEAPS:
         return None
     sides = (places >= n // 2).view(np.uint8)
     _separate(rows, choices, states, sides, 10 * typical)

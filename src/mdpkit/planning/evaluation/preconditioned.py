@@ -22,7 +22,9 @@ from mdpkit.runtime.threads import halves, parallel_map
 
 
 @kernel
-def _multiply(chain: Rows, discount: float, x: Floats, product: Floats, first: int, last: int) -> None:
+def _multiply(
+    chain: Rows, discount: float, x: Floats, product: Floats, first: int, last: int
+) -> None:
     for state in range(np.uint64(first), np.uint64(last)):
         start, stop = chain.first_outcome[state], chain.first_outcome[state + np.uint64(1)]
         own, fall = x[state], 0.0

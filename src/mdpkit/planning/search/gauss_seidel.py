@@ -28,6 +28,8 @@ def _relax(
     places: tuple[int, int, int],
 ) -> int:
     switched, step = 0, places[2]
+    # With few outcomes to each decision, the processor would wait for one value at a time.
+    is_scattered = not len(order) and len(rows.successors) < 2 * len(rows.rewards)
     for place in range(*places):
         if 12 <= place < len(order) - 12:
             prefetch(rows.first_pair, order[place + 12 * step])
@@ -40,6 +42,9 @@ def _relax(
         if choice >= 0:
             kept = best
             for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
+                if is_scattered and 0 <= pair + 48 * step < len(rows.rewards):
+                    later = rows.first_outcome[np.uint64(pair + 48 * step)]
+                    prefetch(values, np.int64(rows.successors[np.uint64(later)]))
                 q = settled_q(rows, state, pair, discount, values)
                 kept = q if pair == choices[state] else kept
                 choice, best = (pair, q) if q > best else (choice, best)

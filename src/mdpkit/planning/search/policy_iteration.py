@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mdpkit.models.rows import Floats, Ints, Rows
+from mdpkit.compiling import kernel
+from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
 from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import improve, residuals
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -14,11 +15,20 @@ from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 
 
+@kernel
+def _subtract_moves(chain: Rows, discount: float, matrix: Floats) -> None:
+    for state in range(len(matrix)):
+        for k in outcomes_of(chain, state):
+            matrix[state, chain.successors[k]] -= discount * chain.probabilities[k]
+
+
 def direct_solver(chain: Rows, discount: float) -> Callable[[Floats], Floats]:
     """Return a function that solves x = b + γPx for a chain with one row per state."""
     n = chain.n_states
     # Beyond about this many steps of sparse elimination, LAPACK's dense one is quicker.
-    if factors := eliminate(chain, discount, 0.0, max(1.2e6, n**3 / 100)):
+    budget = max(1.2e6, n**3 / 200)
+    is_sparse = len(chain.successors) ** 2 / n < 4 * budget
+    if is_sparse and (factors := eliminate(chain, discount, 0.0, budget)):
 
         def solve(right: Floats) -> Floats:
             x = np.empty(len(right))
@@ -29,8 +39,8 @@ def direct_solver(chain: Rows, discount: float) -> Callable[[Floats], Floats]:
 
     from scipy.linalg import lapack
 
-    cells = chain.outcome_pairs() * n + chain.successors
-    matrix = np.bincount(cells, -discount * chain.probabilities, n * n).reshape(n, n)
+    matrix = np.zeros((n, n))
+    _subtract_moves(chain, discount, matrix)
     np.fill_diagonal(matrix, 0)
     stopping = np.where(np.diff(chain.first_outcome), 1 - discount, 1)
     np.fill_diagonal(matrix, stopping - matrix.sum(axis=1))
