@@ -1,12 +1,13 @@
 """Discounted planning beside four peers: ``python -m benchmarks.planning``.
 
-Each workload is made from a fresh seed at a tenth of, at, and at ten times its default number of
-transitions. Every answer is checked. A peer's method is stopped once it cannot be the best.
+Each workload is made from a fresh seed; with ``--sizes``, at a tenth of or ten times its default
+size. Every answer is checked. A peer's method is stopped once it cannot be the best.
 """
 
 import argparse
 import inspect
 import itertools
+import json
 import secrets
 import time
 from collections.abc import Callable
@@ -34,7 +35,10 @@ GROWTH |= {"components": 5, "cube": 3, "car_rental": 5, "call_admission": 3, "lo
 GROWTH |= {"revenue": 3, "routing": 3}
 
 #: Peers get this many times our time. Beyond it only a lower limit of the ratio is known.
-PATIENCE = {0.1: 20, 1: 14, 10: 1.5}
+PATIENCE = {0.1: 20, 1: 14, 10: 10}
+
+#: The quickest peer and method on each workload at its default size, for growth.py.
+QUICKEST = harness.RESULTS / "quickest-peers.json"
 
 HEADER = ["Workload", "Transitions", "Read once", "mdpkit", "One thread", "Default accuracy"]
 HEADER += [*PEERS, "Speed-up", "On one thread"]
@@ -50,6 +54,15 @@ class Outcome(NamedTuple):
         if not self.finished:
             return self.method or f"> {harness.duration(self.seconds)}"
         return f"{harness.duration(self.seconds)} ({self.method}, {self.memory / 1e6:.0f} MB)"
+
+
+class Measured(NamedTuple):
+    """A row of a table; the best peer's time over ours, also on one thread; and that peer."""
+
+    row: list[str]
+    lead: float
+    lead_alone: float
+    quickest: tuple[str, str]
 
 
 def generate(name: str, size: float, seed: int) -> Workload:
@@ -82,9 +95,12 @@ def time_method(method: Callable[[], Any], repeat: bool) -> tuple[float, int, np
     return seconds, memory, np.asarray(fetch())
 
 
-def time_peer(peer: str, w: Workload, truth: np.ndarray, doubt: float, cap: float) -> Outcome:
+def time_peer(
+    peer: str, w: Workload, truth: np.ndarray, doubt: float, cap: float, only: str = ""
+) -> Outcome:
     """Return the peer's quickest method among those that are within the tolerance."""
     best, methods = Outcome(cap), PEERS[peer](w)
+    methods = {only: methods[only]} if only else methods
     # mdpsolver and Storm keep state between solves, so each of their runs gets a new process.
     repeat, missed = peer in ON_ARRAYS, 0
     for name, method in sorted(
@@ -102,8 +118,7 @@ def time_peer(peer: str, w: Workload, truth: np.ndarray, doubt: float, cap: floa
     return Outcome(np.inf, method="inaccurate") if missed == len(methods) else best
 
 
-def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]:
-    """Return a row of the table, and the best peer's time over ours on all threads and on one."""
+def measure(name: str, size: float, seed: int) -> Measured:
     w = generate(name, size, seed)
     floor = harness.median_time(
         lambda: (w.transitions.data.max(), w.transitions.indices.max()), 0.1
@@ -125,14 +140,15 @@ def measure(name: str, size: float, seed: int) -> tuple[list[str], float, float]
             Outcome(np.inf, method="failed") if isinstance(outcome, Exception) else outcome
         )
         cap = min(cap, max(outcomes[-1].seconds, 0.05))
-    best = min(outcomes, key=lambda outcome: outcome.seconds)
+    peer, best = min(zip(PEERS, outcomes, strict=True), key=lambda pair: pair[1].seconds)
     over = "" if best.finished else "> "
     row = [name, f"{w.transitions.nnz:,}", harness.duration(floor)]
     row += [f"{harness.duration(seconds)} ({memory / 1e6:.0f} MB)", harness.duration(alone)]
     row.append(harness.duration(by_default))
     row += [*map(str, outcomes), *(f"{over}{best.seconds / t:.1f}" for t in (seconds, alone))]
     print(*row, sep=" | ", flush=True)
-    return row, best.seconds / seconds, best.seconds / alone
+    quickest = (peer, best.method) if best.finished else ("QuantEcon", "MPI 100")
+    return Measured(row, best.seconds / seconds, best.seconds / alone, quickest)
 
 
 def warm_up(names: list[str]) -> None:
@@ -149,7 +165,10 @@ def publish(group: str, size: float, seed: int) -> None:
     """Store a group's table. For the basic group, the mean is that of the first seven."""
     names = [name for name in GROUPS[group] if name != "tiny" or size == 1]
     warm_up(names)
-    rows, *ratios = zip(*(measure(name, size, seed) for name in names), strict=True)
+    rows, *ratios, quickest = zip(*(measure(name, size, seed) for name in names), strict=True)
+    if size == 1:
+        known = json.loads(QUICKEST.read_text()) if QUICKEST.exists() else {}
+        QUICKEST.write_text(json.dumps(known | dict(zip(names, quickest, strict=True))) + "\n")
     count = len(workloads.LARGE) if group == "basic" else len(names)
     means = [f"{harness.geometric_mean(column[:count]):.1f}" for column in ratios]
     which = "these" if count == len(names) else "the first"
@@ -165,7 +184,7 @@ def publish(group: str, size: float, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="groups, which are stored, or single workloads")
-    parser.add_argument("--sizes", nargs="+", type=float, default=[1, 0.1, 10], choices=PATIENCE)
+    parser.add_argument("--sizes", nargs="+", type=float, default=[1], choices=PATIENCE)
     parser.add_argument("--seed", type=int, default=1 + secrets.randbelow(9999))
     options = parser.parse_args()
     for size, name in itertools.product(options.sizes, options.names or GROUPS):

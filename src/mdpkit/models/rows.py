@@ -17,6 +17,9 @@ Indices = NDArray[np.uint32]
 #: to another thread, and little enough that Ctrl-C is seen promptly.
 SMALLEST_BLOCK, LARGEST_BLOCK = 100_000, 50_000_000
 
+#: The numbers in a piece of work for NumPy, which holds the GIL between its calls.
+PIECE = 600_000
+
 #: Vectorised loops pay only for rows longer than this.
 LONG_ROW = 16
 

@@ -74,7 +74,7 @@ PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
 SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 15, 6
 
 #: Where those steps cut it by less than this, and this share of a policy's moves go one way through
-#: the states' numbers, as with ages and seasons, each starts with a Gauss-Seidel sweep (`reservoir`).
+#: the states' numbers, as with ages and seasons, each is a Gauss-Seidel sweep (`reservoir`).
 ORDER_RATE, ONE_WAY = 0.83, 0.75
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
@@ -91,7 +91,7 @@ MOST_FOLLOWS, DAMPING = 40, 0.3
 DROP_THRESHOLD = 0.05
 
 #: A step of elimination costs this many entries of a Krylov step. Where Krylov steps have cost this
-#: many times what their factors did, the next ones drop less (`tandem_queue` at ten times its size).
+#: many times what their factors did, the next ones drop less (a large `tandem_queue`).
 ELIMINATION_COST, WORTH_FINER = 4.5, 3.0
 
 #: The steps that an elimination may take for each entry of the chain, at first and at most. Room is
@@ -117,8 +117,8 @@ BAND = 16
 #: longer if at most this share of a sample have changed places by value (`slippery_grid`).
 DRIFT, DISORDER = 0.02, 0.2
 
-#: If this share of the states are on or below a cycle, all count as such from then on. A new policy
-#: can then lead anywhere without a new order (`two_asset_option`).
+#: If this share of the states are on or below a cycle, all count as such. A new policy can then
+#: lead anywhere without a new order (`two_asset_option`).
 LARGE_CORE = 0.7
 
 # Improving a policy between backups.

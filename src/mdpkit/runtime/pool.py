@@ -1,7 +1,7 @@
 """Threads that stay awake for a moment after a job, since the next one usually follows at once.
 
-Waking a thread takes some 25 µs each way, which is as long as half a sweep of 10,000 states. So both
-sides first watch a counter, with the GIL released. That only saves time: locks keep the order.
+Waking a thread takes some 25 µs each way, about as long as a sweep of 10,000 states. So both sides
+first watch a counter, with the GIL released. That only saves time: locks keep the order.
 """
 
 import threading
@@ -58,7 +58,7 @@ class Pool:
 
     def __init__(self, threads: int) -> None:
         self._offers: SimpleQueue[Offer] = SimpleQueue()
-        self._made, self._taken = np.zeros(1, np.int64), 0
+        self._made = np.zeros(1, np.int64)
         # Compiling here leaves no thread with the compiler's lock when the process forks.
         _watch(self._made, -1, 0, np.empty(1, np.int64))
         for rank in range(1, threads + 1):
@@ -67,9 +67,10 @@ class Pool:
     def _serve(self, rank: int) -> None:
         while True:
             offer = self._offers.get()
-            self._taken += 1
             offer.accept()
-            _watch(self._made, self._taken, (rank + 2) * _HEAD_START, offer.done)
+            seen = int(self._made[0])
+            seen = seen if self._offers.empty() else -1
+            _watch(self._made, seen, (rank + 2) * _HEAD_START, offer.done)
 
     def offer(self, work: Callable[[], None]) -> Offer:
         """Let a free thread do some work."""

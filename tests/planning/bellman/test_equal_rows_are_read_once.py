@@ -1,5 +1,7 @@
 """Pairs with the same outcomes share one expectation, and no others do."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -59,3 +61,26 @@ def test_the_answer_solves_the_equation_of_the_full_matrix():
     q = (rewards + 0.99 * (matrix @ solution.values)).reshape(STATES, ACTIONS)
     assert np.abs(q.max(axis=1) - solution.values).max() < 2e-9
     assert [solution.policy[state] for state in range(STATES)] == q.argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("part", "wrong", "message"),
+    [
+        ("data", 0.9, "state 1499 sum to"),
+        ("data", np.nan, "state 1499 is missing or not a number"),
+        ("indices", STATES, "next state 1500 is out of range"),
+        ("rewards", np.inf, "state 1499 is infinite"),
+    ],
+)
+def test_one_fault_among_many_equal_rows_is_still_found(part, wrong, message):
+    _, drawn, matrix, rewards = model(False)
+    (rewards if part == "rewards" else getattr(matrix, part))[-7] = wrong
+    with pytest.raises(mk.ModelError, match=message):
+        mk.MDP.from_pairs(*np.divmod(np.arange(len(drawn)), ACTIONS), matrix, rewards, discount=0.9)
+
+
+def test_what_a_model_noted_is_not_used_for_other_probabilities():
+    mdp, other = model(True)[0], model(True, 100_000)[0]
+    assert mdp.equal_rows is not None and other.equal_rows is None
+    changed = mk.solve(dataclasses.replace(mdp, rows=other.rows))
+    assert np.array_equal(changed.values, mk.solve(other).values)

@@ -42,7 +42,8 @@ def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
     assert resumed.values == pytest.approx(
         truth.values, abs=resumed.error_bound + truth.error_bound
     )
-    assert resumed.iterations < mk.solve(MODELS[kind](), checkpoint=tmp_path / "new").iterations
+    afresh = mk.solve(MODELS[kind](), checkpoint=tmp_path / "new")
+    assert sum(resumed.route.work.values()) < sum(afresh.route.work.values())
 
 
 @pytest.mark.parametrize("build", [stored, computed])

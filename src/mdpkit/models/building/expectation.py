@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from mdpkit.compiling import fma, inlined, kernel
-from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, frozen
+from mdpkit.models.rows import PIECE, Floats, Ints, frozen
 from mdpkit.runtime.rounding import TYPED
 from mdpkit.runtime.threads import parallel_map
 
@@ -50,7 +50,7 @@ def weighted_means(starts: Ints, weights: Floats, values: Floats, fair: float = 
     """
     means = np.empty(len(starts) - 1)
     arrays = frozen(starts, np.int64), frozen(weights, float), frozen(values, float)
-    step = max(1, len(means) * SMALLEST_BLOCK // max(1, len(weights)))
+    step = max(1, len(means) * PIECE // max(1, len(weights)))
     parallel_map(
         lambda k: _weighted_means(arrays[0][k:], *arrays[1:], fair, means[k : k + step]),
         range(0, len(means) or 1, step),

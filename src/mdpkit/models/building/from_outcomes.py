@@ -25,7 +25,7 @@ from mdpkit.models.building.misspellings import (
 )
 from mdpkit.models.building.validation import raise_faults
 from mdpkit.models.labels import Labels, name_some, plain_labels
-from mdpkit.models.rows import SMALLEST_BLOCK, Flags, Floats, Ints, frozen, make_rows, offsets
+from mdpkit.models.rows import PIECE, Flags, Floats, Ints, frozen, make_rows, offsets
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.threads import parallel_map
 
@@ -145,7 +145,7 @@ def _take(column: Any, order: Ints, result: Any) -> None:
 def _reordered(column: NDArray[Any], order: Ints) -> NDArray[Any]:
     """Return ``column[order]``, using all cores."""
     result, column = np.empty(len(order), column.dtype), frozen(column, column.dtype)
-    parts = [slice(k, k + SMALLEST_BLOCK) for k in range(0, len(order), SMALLEST_BLOCK)]
+    parts = [slice(k, k + PIECE) for k in range(0, len(order), PIECE)]
     parallel_map(lambda part: _take(column, order[part], result[part]), parts)
     return result
 

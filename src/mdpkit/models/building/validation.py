@@ -75,9 +75,10 @@ def _inspect(rows: Rows, n_states: int, pairs: Ints) -> tuple[bool, bool, float]
     first, last = rows.first_pair[0], rows.first_pair[len(rows.first_pair) - 1]
     clean, consecutive, most_squares = True, True, 0.0
     for place in range(len(pairs) or last - first):
-        pair = np.uint64(pairs[place] if len(pairs) else first + place)
+        number = pairs[place] if len(pairs) else first + place
+        read_ahead(rows, number)
+        pair = np.uint64(number)
         start, stop = rows.first_outcome[pair], rows.first_outcome[pair + np.uint64(1)]
-        read_ahead(rows, pair)
         total, squares = 0.0, 1.0
         if stop - start > LONG_ROW:
             total, squares, in_step = _inspect_long(rows, start, stop, n_states)

@@ -15,7 +15,7 @@ from mdpkit.models.factored.description import Description
 from mdpkit.models.factored.frames import Frame, frame_over, parents_of
 from mdpkit.models.factored.rewards import BLOCK
 from mdpkit.models.product_labels import ProductLabels, part_of
-from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, frozen, gather, offsets
+from mdpkit.models.rows import PIECE, Floats, Ints, frozen, gather, offsets
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 #: The most entries in a group's matrix, or in its table of rows.
@@ -235,7 +235,7 @@ class Average:
             _in_blocks(tensor.transpose(axes), self._dense, product.transpose(axes))
             return product.reshape(-1)
         work, count = len(tensor) * len(self.matrix.chances) * width, len(tensor) * self.n_rows
-        step = -(-count // max(1, min(get_threads(), work // SMALLEST_BLOCK)))
+        step = -(-count // max(1, min(get_threads(), work // PIECE)))
         parallel_map(
             lambda k: _multiply(self.matrix, tensor, product, k, min(k + step, count)),
             range(0, count, step),

@@ -13,7 +13,7 @@ from mdpkit.models.factored.faults import explain
 from mdpkit.models.factored.kernels import Chosen, Pairs
 from mdpkit.models.factored.rewards import BLOCK, Rewards
 from mdpkit.models.product_labels import part_of, translated
-from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints, frozen
+from mdpkit.models.rows import PIECE, Floats, Ints, frozen
 from mdpkit.runtime import memory_budget
 from mdpkit.runtime.threads import get_threads, parallel_map
 
@@ -126,7 +126,7 @@ class Tables:
         if self.are_kept:
             most, least = (
                 2**24 // outcomes if width is None else BLOCK * width,
-                SMALLEST_BLOCK // 3 // outcomes,
+                PIECE // 3 // outcomes,
             )
         else:
             most, least = BLOCK // (outcomes if self._moved.kept is None else 1), BLOCK // 8

@@ -65,7 +65,7 @@ def _follow(
 def _list_used(
     choices: Ints, kinds: NDArray[np.uint32], leaders: Ints, ranks: Ints, places: Ints
 ) -> int:
-    """Move the leaders that a policy needs to the front, and count them; note each state's place."""
+    """Move the leaders that a policy needs to the front, count them, and give states a place."""
     for pair in choices:
         if pair >= 0:
             ranks[kinds[pair]] = 1

@@ -10,7 +10,7 @@ from mdpkit.models.factored.averaging import Band, row_times
 from mdpkit.models.factored.dynamics import Targets
 from mdpkit.models.factored.kernels import Chosen
 from mdpkit.models.factored.model import FactoredMDP
-from mdpkit.models.rows import SMALLEST_BLOCK, Floats, Ints
+from mdpkit.models.rows import PIECE, Floats, Ints
 from mdpkit.runtime.threads import get_threads, parallel_map
 
 
@@ -82,7 +82,7 @@ class Chain:
     def _shared(self, work: Callable[[slice, Floats], None], cost: int) -> Floats:
         """Fill an array with an entry for each state, on all cores if `cost` for each pays."""
         ahead = np.empty(n := len(self.rewards))
-        if (parts := 3 * n * cost // SMALLEST_BLOCK) < 2:
+        if (parts := 3 * n * cost // PIECE) < 2:
             work(slice(None), ahead)
         else:
             step = -(-n // min(get_threads(), parts))

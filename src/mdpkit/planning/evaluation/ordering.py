@@ -118,7 +118,7 @@ def peeled(rows: Rows, choices: Ints) -> tuple[Ints, Ints]:
 
 @kernel
 def _separate(rows: Rows, choices: Ints, states: Ints, sides: NDArray[np.uint8], long: int) -> None:
-    """Put one end of each move between the sides in the separator: its source, if that is `long`."""
+    """Put one end of each move across the sides in the separator: the source, if it is `long`."""
     for i in range(len(states)):
         if i + 24 < len(states):
             prefetch_chosen(rows, choices, states, i, 1)
@@ -149,7 +149,7 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | Non
 def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[Ints, Layout]:
     """Order a closed set of states for elimination.
 
-    Chains flow towards high values, so they are sorted by value, unless they are banded as numbered.
+    Chains flow towards high values, so states are sorted by value, unless banded as numbered.
     """
     far = _moves(rows, choices, _sample(states, 500), np.arange(len(choices)), BAND)[2]
     order = states if far < 0.01 else _by_value(states, values)

@@ -84,7 +84,8 @@ class Chain:
     Attributes
     ----------
     core : ndarray
-        The states on or below a cycle, which no transition leaves, ordered as `layout` says.
+        The states on or below a cycle, which no transition leaves; or all, if most are such. They
+        are ordered as `layout` says.
     rows : Rows
         A row for each state of the core, renumbered. A terminal state's is empty.
     rest : ndarray
@@ -95,7 +96,7 @@ class Chain:
 
     def __init__(self) -> None:
         self._room = np.empty(0, np.uint32), np.empty(0)
-        self.core = self.rest = self._choices = np.empty(0, np.int64)
+        self.core = self.rest = self._choices = self._members = np.empty(0, np.int64)
         self.drift, self._rewards, self.layout = 0, np.empty(0), Layout(self.core)
 
     def _write(self, model: Rows, choices: Ints, states: Ints) -> bool:
@@ -128,7 +129,7 @@ class Chain:
             self._falls = np.diff(values[self._probes]) < 0
 
     def _is_in_order(self, values: Floats) -> bool:
-        """Whether a sample of the states still stand by value as they did when they were ordered."""
+        """Whether a sample of the states stand by value as they did when they were ordered."""
         return bool(np.mean((np.diff(values[self._probes]) < 0) != self._falls) <= DISORDER)
 
     def follow(self, model: Rows, choices: Ints, values: Floats, pairs: Ints) -> bool:
@@ -142,9 +143,9 @@ class Chain:
             if model.rewards is not self._rewards:
                 changed[self.core] = True
             kept = self.drift <= DRIFT * len(self.core) or (is_whole and self._is_in_order(values))
-            if kept and not self._write(model, choices, np.flatnonzero(changed)):
-                if kept := is_whole:
-                    self.hold(model, choices, self.core, self._members)
+            fits = kept and self._write(model, choices, np.flatnonzero(changed))
+            if (kept := kept and (fits or is_whole)) and not fits:
+                self.hold(model, choices, self.core, self._members)
         if not kept:
             self.drift = 0
             self._arrange(model, choices, values)

@@ -101,7 +101,7 @@ class Search:
         return aim.slack
 
     def _head_for_rewards(self, problem: Problem, values: Floats, choices: Ints, aim: Aim) -> None:
-        """Where rewards are sparse, a first policy leaves most states with no lead. Give them one."""
+        """Give a lead to the states that sparse rewards have not yet reached."""
         doubt = aim.slack / FORCING / (1 - problem.discount)
         if doubt > float(np.ptp(values)) / 10 and spread(problem, values, choices):
             self.goal.count("sweeps by shortest paths")
