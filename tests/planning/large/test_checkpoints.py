@@ -30,7 +30,7 @@ def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
     finite = np.isfinite(truth.values)
 
     def write_and_interrupt(self, values):
-        if np.abs(values[finite] + truth.values[finite]).max() < 1e-2:
+        if np.abs(values[finite] + truth.values[finite]).max() < 1e-4:
             write(self, values)
             raise KeyboardInterrupt
 
@@ -42,8 +42,7 @@ def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
     assert resumed.values == pytest.approx(
         truth.values, abs=resumed.error_bound + truth.error_bound
     )
-    afresh = mk.solve(MODELS[kind](), checkpoint=tmp_path / "new")
-    assert sum(resumed.route.work.values()) < sum(afresh.route.work.values())
+    assert resumed.iterations < mk.solve(MODELS[kind](), checkpoint=tmp_path / "new").iterations
 
 
 @pytest.mark.parametrize("build", [stored, computed])
