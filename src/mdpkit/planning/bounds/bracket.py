@@ -39,6 +39,9 @@ class Toll(NamedTuple):
     share: float
 
 
+NO_TOLL = Toll(0.0, 0.0)
+
+
 @inlined
 def _back_up(rows: Rows, bracket: Bracket, state: Any, toll: Toll) -> tuple[float, float, float]:
     """Return a state's next two values and the toll that it paid; choose by the lower value.

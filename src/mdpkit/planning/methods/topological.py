@@ -13,7 +13,7 @@ from mdpkit.planning import tuning
 from mdpkit.planning.bellman.policies import renumbered
 from mdpkit.planning.bellman.problem import Answer, Problem
 from mdpkit.planning.bellman.stored import StoredOperator
-from mdpkit.planning.bounds.bracket import Bracket, Toll, answer_in, sweep
+from mdpkit.planning.bounds.bracket import NO_TOLL, Bracket, Toll, answer_in, sweep
 from mdpkit.planning.bounds.scales import judged
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.strong_components import (
@@ -43,19 +43,23 @@ def _settle(
 
     After `trial` sweeps, it gives up as soon as more than `most` look like being needed.
     """
-    change, total, rate = np.inf, np.inf, 0.0
+    change, total, rate, is_proving = np.inf, np.inf, 0.0, False
     for sweeps in range(1, most + 1):
         last_change, last_total, last_rate = change, total, rate
-        toll = toll if change > 0.5 else Toll(0.0, 0.0)
-        total, change, width = sweep(rows, bracket, states, toll, moves)
-        if total == toll.share == 0:
-            return sweeps
-        # Around a loop that costs nothing, the two values can settle far apart.
-        if total != total or (toll.share and change <= 0.5 and width > 100 * TOPOLOGICAL_STEPS):
-            break
-        if toll.share and change > 0.5:
-            if sweeps > trial and not change * (change / last_change) ** (most - sweeps) < 1:
-                break
+        total, change, width = sweep(rows, bracket, states, NO_TOLL if is_proving else toll, moves)
+        if np.isnan(total):
+            return 0
+        if is_proving:
+            if total == 0:
+                return sweeps
+        elif change <= 0.5:
+            # Around a loop that costs nothing, the two values can settle far apart.
+            if width > 100 * TOPOLOGICAL_STEPS:
+                return 0
+            is_proving = True
+        elif sweeps > trial and not change * (change / last_change) ** (most - sweeps) < 1:
+            return 0
+        else:
             # Moves that shrink at a steady rate are a geometric series: add its tail (Aitken).
             rate = total / last_total
             if 0.3 < rate < 1 and abs(rate - last_rate) < STEADY_RATE * (1 - rate):
@@ -73,9 +77,10 @@ def _sweep_components(
     """Prove a bracket, or give up. A component may borrow the work of `trial` whole sweeps."""
     (states, spans), done = order, 0
     budget = trial * len(states)
+    # Each round takes a run of states on no cycle, and then the next component, if there is one.
     for i in range(0, len(spans) + 1, 2):
         start = spans[i] if i < len(spans) else len(states)
-        if sweep(rows, bracket, states[done:start], Toll(0.0, 0.0), moves[:0])[0] != 0:
+        if sweep(rows, bracket, states[done:start], NO_TOLL, moves[:0])[0] != 0:
             return False
         if i < len(spans):
             budget, done = budget + COMPONENT_SWEEPS * (spans[i + 1] - done), spans[i + 1]
