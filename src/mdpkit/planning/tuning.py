@@ -75,7 +75,7 @@ SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 15, 6
 
 #: Where those steps cut it by less than this, and this share of a policy's moves go one way through
 #: the states' numbers, as with ages and seasons, each is a Gauss-Seidel sweep (`reservoir`).
-ORDER_RATE, ONE_WAY = 0.83, 0.75
+ORDER_RATE, ONE_WAY = 0.87, 0.75
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
 SWEEPS_PER_STEP = 3
@@ -164,11 +164,11 @@ FIRST_RATE, LAST_RATE, GAIN_REDUCTION = 2.0**-20, 2.0**-50, 3e-5
 # Threads.
 
 #: Seconds of work, and pairs, that outweigh a hand-off to other threads.
-WORTH_SHARING, MANY_PAIRS = 6e-5, 150_000
+WORTH_SHARING, MANY_PAIRS = 8e-5, 150_000
 
 #: A chain is split in two if each half has this much work, counting 1 for an outcome and 4 for a
 #: state; and if the states between them, which one thread solves, are at most this share.
-SMALLEST_HALF, SEPARATOR_SHARE = 50_000, 0.25
+SMALLEST_HALF, SEPARATOR_SHARE = 100_000, 0.25
 
 #: The second half is eliminated against the flow, which adds many entries if chains start over. So
 #: at most this share of moves may leap over a twentieth of the order (`fresh_data`, `patient`).

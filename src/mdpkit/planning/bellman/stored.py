@@ -42,10 +42,13 @@ class StoredOperator(Operator):
         self.blocks = self._policy_blocks = problem.rows.blocks(get_threads())
         self._seconds: dict[Any, float] = {}
 
+    def _is_shared(self, step: Callable[..., Any]) -> bool:
+        return len(self.blocks) > 1 and self._seconds.get(step, math.inf) >= WORTH_SHARING
+
     def run(self, step: Callable[..., Any], *arguments: Any) -> Change:
         """Run a kernel over every state, on all cores unless it was too quick last time to pay."""
         discount, rows, start = self.discount, self.problem.rows, time.perf_counter()
-        if len(self.blocks) == 1 or self._seconds.get(step, math.inf) < WORTH_SHARING:
+        if not self._is_shared(step):
             change = Change(*step(rows, discount, *arguments))
             self._seconds[step] = time.perf_counter() - start
             return change
@@ -92,7 +95,7 @@ class StoredOperator(Operator):
         self._policy_blocks = [rows.block(*ends) for ends in pairwise([*cuts, rows.n_states])]
 
     def ahead(self, choices: Ints) -> Ahead:
-        if len(self.blocks) > 1:
+        if self._is_shared(sweeps.follow):
             self._share_out(choices)
 
         def product(x: Floats) -> Floats:

@@ -1,15 +1,17 @@
 """Minimal-residual steps, which make the most of any rough way to solve (I − γP)x = b.
 
 This is GCR (Eisenstat, Elman and Schultz 1983), a form of GMRES that accepts any search direction.
+Each half of the vectors has a thread of its own.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit.compiling import inlined, kernel
+from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats
 from mdpkit.runtime.threads import halves, parallel_map
 
@@ -17,76 +19,115 @@ from mdpkit.runtime.threads import halves, parallel_map
 _PIECE = 1024
 
 #: Shorter parts of a vector are not worth a thread.
-_SHORTEST_PART = 8000
+_SHORTEST_PART = 12_000
+
+#: Given a vector, fills in a rough solution with that as b, and (I − γP) times that solution.
+Extend = Callable[[Floats, Floats, Floats], None]
 
 
-@inlined(reorder=True)
-def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
-    total = 0.0
-    for k in range(np.uint64(start), np.uint64(stop)):
-        total += a[k] * b[k]
-    return total
+class _Basis(NamedTuple):
+    """Orthogonal images, their squared lengths, and the residual that they leave.
+
+    ``triangle[i, j]`` is how much of image j was taken out of image i. `sums` has a row for each
+    half, and `amounts` is what to take out next.
+    """
+
+    images: Floats
+    squares: Floats
+    residual: Floats
+    triangle: Floats
+    sums: Floats
+    amounts: Floats
 
 
 @kernel(reorder=True)
-def _measure(images: Floats, residual: Floats, products: Floats, first: int, last: int) -> None:
-    """Add the products of the last image with every image, and then with the residual."""
-    image, count = images[len(images) - 1], len(images)
+def _measure(basis: _Basis, new: int, part: tuple[int, int]) -> None:
+    """Sum the `new` image's products with each image up to itself, and then with the residual."""
+    (first, last), image = part, basis.images[new]
+    sums = basis.sums[1 if first else 0]
+    for j in range(new + 2):
+        sums[j] = 0
     for start in range(first, last, _PIECE):
-        for j in range(count + 1):
-            other = images[j] if j < count else residual
-            products[j] += _dot(image, other, start, min(start + _PIECE, last))
+        for j in range(new + 2):
+            other, total = basis.images[j] if j <= new else basis.residual, 0.0
+            for k in range(np.uint64(start), np.uint64(min(start + _PIECE, last))):
+                total += image[k] * other[k]
+            sums[j] += total
+
+
+@kernel
+def _weigh(basis: _Basis, new: int) -> tuple[float, float, float]:
+    """Find how much of each earlier image the `new` one holds.
+
+    Returns its squared length, what will be left of that, and its product with the residual.
+    """
+    sums = basis.sums
+    left = whole = sums[0, new] + sums[1, new]
+    for j in range(new):
+        product = sums[0, j] + sums[1, j]
+        basis.amounts[j] = amount = product / basis.squares[j]
+        basis.triangle[new, j] += amount
+        left -= amount * product
+    basis.squares[new] = left
+    return whole, left, sums[0, new + 1] + sums[1, new + 1]
 
 
 @kernel(reorder=True)
 def _subtract(
-    vectors: Floats,
-    amounts: Floats,
-    target: Floats,
-    share: float,
-    residual: Floats,
-    slack: float,
-    part: tuple[int, int],
+    basis: _Basis, new: int, share: float, slack: float, part: tuple[int, int]
 ) -> tuple[float, int]:
-    """Take a mixture of vectors from `target`, and a share of what is left from the residual.
+    """Take the earlier images out of the `new` one, and a share of that out of the residual.
 
     Returns the residual's squared norm, and how many of its entries are above `slack`.
     """
-    square, above, (first, last) = 0.0, 0, part
+    (first, last), image, residual = part, basis.images[new], basis.residual
+    square, above = 0.0, 0
     for start in range(first, last, _PIECE):
         piece = range(np.uint64(start), np.uint64(min(start + _PIECE, last)))
-        for j in range(len(amounts)):
-            amount, vector = amounts[j], vectors[j]
+        for j in range(new):
+            amount, other = basis.amounts[j], basis.images[j]
             for k in piece:
-                target[k] -= amount * vector[k]
+                image[k] -= amount * other[k]
         for k in piece:
-            residual[k] = left = residual[k] - share * target[k]
+            residual[k] = left = residual[k] - share * image[k]
             square += left * left
             above += abs(left) > slack
     return square, above
 
 
 @kernel
-def _weigh(sums: Floats, squares: Floats, amounts: Floats, column: Floats) -> tuple[float, float]:
-    """Find how much of each earlier image the last one holds, from each part's `_measure`.
+def _combine(
+    directions: Floats, triangle: Floats, shares: Floats, x: Floats, part: tuple[int, int]
+) -> None:
+    """Add to `x` the mixture of directions whose image is that of the orthogonal ones' `shares`."""
+    for j in range(len(shares) - 1, -1, -1):
+        share, direction = shares[j], directions[j]
+        for i in range(j):
+            shares[i] -= triangle[j, i] * share
+        for k in range(np.uint64(part[0]), np.uint64(part[1])):
+            x[k] += share * direction[k]
 
-    Returns the last image's squared length and its product with the residual. `squares` gets the
-    squared length that will be left of it, by Pythagoras.
+
+def _project(
+    basis: _Basis, new: int, slack: float, parts: list[tuple[int, int]]
+) -> tuple[float, float, int]:
+    """Make an image orthogonal to those before it, and remove it from the residual.
+
+    Returns how much of it was removed, which is 0 if it is not new, the residual's norm, and the
+    entries above `slack`. Gram-Schmidt is repeated if most of the image cancelled.
     """
-    used = len(amounts)
-    for part in range(1, len(sums)):
-        for j in range(used + 2):
-            sums[0, j] += sums[part, j]
-    squares[used] = sums[0, used]
-    for j in range(used):
-        amounts[j] = sums[0, j] / squares[j]
-        squares[used] -= amounts[j] * sums[0, j]
-        column[j] += amounts[j]
-    return sums[0, used], sums[0, used + 1]
-
-
-#: Given a vector, fills in a rough solution with that as b, and (I − γP) times that solution.
-Extend = Callable[[Floats, Floats, Floats], None]
+    first = 0.0
+    for _ in range(2):
+        parallel_map(partial(_measure, basis, new), parts)
+        whole, left, product = _weigh(basis, new)
+        first = first or whole
+        is_clear = left > 1e-4 * whole and left > 1e-24 * first
+        share = product / left if is_clear else 0.0
+        found = parallel_map(partial(_subtract, basis, new, share, slack), parts)
+        if is_clear:
+            break
+    square, above = map(sum, zip(*found, strict=True))
+    return share, math.sqrt(square), above
 
 
 class Krylov:
@@ -94,29 +135,6 @@ class Krylov:
 
     def __init__(self) -> None:
         self._space = np.empty(0)
-
-    def _project(self, used: int, residual: Floats, slack: float) -> tuple[float, float, int]:
-        """Make an image orthogonal to the `used` before it, and remove it from the residual.
-
-        Returns how much of it was removed, which is 0 if it is not new, the residual's norm, and
-        the entries above `slack`. Gram-Schmidt is repeated if most of the image cancelled.
-        """
-        images, parts, column = self._images[: used + 1], self._parts, self._triangle[used]
-        amounts, first, column[:] = np.empty(used), 0.0, 0.0
-        for _ in range(2):
-            # The padding keeps the threads' sums out of each other's cache lines.
-            sums = np.zeros((len(parts), used + 18))
-            tasks = [(row, *part) for row, part in zip(sums, parts, strict=True)]
-            parallel_map(lambda task: _measure(images, residual, *task), tasks)
-            whole, product = _weigh(sums, self._squares, amounts, column)
-            left, first = float(self._squares[used]), first or whole
-            is_clear = left > max(1e-4 * whole, 1e-24 * first)
-            share = product / left if is_clear else 0.0
-            take = partial(_subtract, images, amounts, images[used], share, residual, slack)
-            square, above = map(sum, zip(*parallel_map(take, parts), strict=True))
-            if is_clear:
-                break
-        return share, math.sqrt(square), above
 
     def solve(
         self,
@@ -136,25 +154,24 @@ class Krylov:
         if len(self._space) < 2 * rank * n:
             self._space = np.empty(2 * rank * n)
         directions, images = self._space[: 2 * rank * n].reshape(2, rank, n)
-        self._images, self._parts = images, halves(n, _SHORTEST_PART)
-        self._triangle, (shares, self._squares) = np.empty((rank, rank)), np.empty((2, rank))
         source = residual = right / scale
+        (shares, squares, amounts), triangle = np.empty((3, rank)), np.zeros((rank, rank))
+        # The padding keeps the threads' sums out of each other's cache lines.
+        basis = _Basis(images, squares, residual, triangle, np.zeros((2, rank + 17)), amounts)
         first_norm = norm = math.sqrt(np.einsum("i,i", residual, residual))
-        directions[0], images[0] = level or (0, 0)
-        used = 0
+        used, parts = 0, halves(n, _SHORTEST_PART)
         for step in range(0 if level else 1, rank):
-            if step:
+            if level and not step:
+                directions[0], images[0] = level
+            else:
                 extend(source, directions[used], images[used])
-            shares[used], norm, above = self._project(used, residual, slack / scale)
-            length = math.sqrt(self._squares[used]) if shares[used] else 0.0
-            gained = abs(shares[used]) * length
+            share, norm, above = _project(basis, used, slack / scale, parts)
+            length = math.sqrt(squares[used]) if share else 0.0
+            shares[used], gained = share, abs(share) * length
             source = images[used] / length if step and 0 < gained < 0.3 * norm else residual
             used += gained > 0
             if step and not (above and gained > 0):
                 break
-        # The mixture of directions whose image is that of the orthogonal images' shares.
-        for j in range(used - 1, 0, -1):
-            shares[:j] -= self._triangle[j, :j] * shares[j]
-        given = directions, -scale * shares[:used], (x := np.zeros(n)), 0.0, residual, 0.0
-        parallel_map(partial(_subtract, *given), self._parts)
+        x = np.zeros(n)
+        parallel_map(lambda p: _combine(directions, triangle, scale * shares[:used], x, p), parts)
         return x, norm / first_norm, step

@@ -17,6 +17,8 @@ from mdpkit.planning.tuning import (
     SMALLEST_HALF,
 )
 
+AS_NUMBERED = np.empty(0, np.int64)
+
 #: The side of a state is 0 or 1 for a half, or else this.
 _SEPARATOR = 2
 
@@ -75,12 +77,16 @@ def is_nearly_acyclic(rows: Rows, choices: Ints) -> bool:
 def _moves(
     rows: Rows, choices: Ints, sample: Ints, places: Ints, reach: int
 ) -> tuple[float, float, float]:
-    """The chances that some states move to a lower place, a higher one, and one out of `reach`."""
+    """The chances that some states move to a lower place, a higher one, and one out of `reach`.
+
+    Without `places`, a state's place is its number.
+    """
     down = up = far = 0.0
     for state in sample:
         for k in outcomes_of(rows, choices[state]):
             chance = rows.probabilities[k] / len(sample)
-            step = places[rows.successors[k]] - places[state]
+            target = np.int64(rows.successors[k])
+            step = places[target] - places[state] if len(places) else target - state
             down, up = down + chance * (step < 0), up + chance * (step > 0)
             far += chance * (abs(step) > reach)
     return down, up, far
@@ -93,8 +99,8 @@ def _sample(states: Ints, count: int) -> Ints:
 
 def way_of_flow(rows: Rows, choices: Ints) -> int:
     """Return 1 or −1 if a sweep in that direction finds most successors done already; else 0."""
-    numbers = np.arange(len(choices))
-    down, up, _ = _moves(rows, choices, _sample(numbers, 61), numbers, 0)
+    sample = np.arange(0, len(choices), len(choices) // 61 + 1)
+    down, up, _ = _moves(rows, choices, sample, AS_NUMBERED, 0)
     return 1 if down > ONE_WAY else -1 if up > ONE_WAY else 0
 
 
@@ -151,7 +157,7 @@ def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[In
 
     Chains flow towards high values, so states are sorted by value, unless banded as numbered.
     """
-    far = _moves(rows, choices, _sample(states, 500), np.arange(len(choices)), BAND)[2]
+    far = _moves(rows, choices, _sample(states, 500), AS_NUMBERED, BAND)[2]
     order = states if far < 0.01 else _by_value(states, values)
     layout = _split(rows, choices, states, order) or Layout(np.arange(len(order)))
     return order[layout.places], layout

@@ -125,7 +125,8 @@ class Chain:
         if len(self._members):
             core, self.layout = ordered(model, choices, self._members, values)
             self.hold(model, choices, core, self._members)
-            self._probes = self.order()[: len(core) : len(core) // 500 + 1]
+        if not len(self.rest):
+            self._probes = self.order()[:: len(self.core) // 500 + 1]
             self._falls = np.diff(values[self._probes]) < 0
 
     def _is_in_order(self, values: Floats) -> bool:

@@ -8,13 +8,12 @@ from mdpkit.models.rows import Floats, Ints, Rows
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
+from mdpkit.planning.evaluation.ordering import AS_NUMBERED
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.search.lines import improve_along, is_a_line
 from mdpkit.planning.tuning import FEW_SWITCHES, LINE_AFTER, REORDER_AFTER, TRIPS
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
-
-AS_NUMBERED = np.empty(0, np.int64)
 
 
 @kernel
