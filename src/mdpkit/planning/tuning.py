@@ -171,8 +171,9 @@ WORTH_SHARING, MANY_PAIRS = 8e-5, 150_000
 SMALLEST_HALF, SEPARATOR_SHARE = 100_000, 0.25
 
 #: The second half is eliminated against the flow, which adds many entries if chains start over. So
-#: at most this share of moves may leap over a twentieth of the order (`fresh_data`, `patient`).
-FEW_LEAPS = 0.01
+#: at most this share of moves may leap over a tenth of the order (`patient`), and splitting ends if
+#: its factors are still this many times as large as the first half's (`fresh_data`).
+FEW_LEAPS, LOPSIDED = 0.01, 1.5
 
 #: Up to this many transitions, a call from Python costs as much as the sweep itself.
 SMALL_SWEEP = 5000

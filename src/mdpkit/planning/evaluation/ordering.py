@@ -141,7 +141,7 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | Non
         return None
     places = np.zeros(len(choices), np.int64)
     places[order] = np.arange(n)
-    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 20)[2] > FEW_LEAPS:
+    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 10)[2] > FEW_LEAPS:
         return None
     sides = (places >= n // 2).view(np.uint8)
     _separate(rows, choices, states, sides, 10 * typical)
@@ -152,12 +152,15 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | Non
     return Layout(np.concatenate([first, second[::-1], between]), len(first), n - len(between))
 
 
-def ordered(rows: Rows, choices: Ints, states: Ints, values: Floats) -> tuple[Ints, Layout]:
+def ordered(
+    rows: Rows, choices: Ints, states: Ints, values: Floats, may_split: bool
+) -> tuple[Ints, Layout]:
     """Order a closed set of states for elimination.
 
     Chains flow towards high values, so states are sorted by value, unless banded as numbered.
     """
     far = _moves(rows, choices, _sample(states, 500), AS_NUMBERED, BAND)[2]
     order = states if far < 0.01 else _by_value(states, values)
-    layout = _split(rows, choices, states, order) or Layout(np.arange(len(order)))
+    halved = _split(rows, choices, states, order) if may_split else None
+    layout = halved or Layout(np.arange(len(order)))
     return order[layout.places], layout

@@ -94,6 +94,8 @@ class Chain:
         How many actions have changed since the states were ordered.
     """
 
+    _may_split = True
+
     def __init__(self) -> None:
         self._room = np.empty(0, np.uint32), np.empty(0)
         self.core = self.rest = self._choices = self._members = np.empty(0, np.int64)
@@ -123,7 +125,7 @@ class Chain:
             self._members, self.rest = np.arange(len(choices)), self.rest[:0]
         self.core = self._members
         if len(self._members):
-            core, self.layout = ordered(model, choices, self._members, values)
+            core, self.layout = ordered(model, choices, self._members, values, self._may_split)
             self.hold(model, choices, core, self._members)
         if not len(self.rest):
             self._probes = self.order()[:: len(self.core) // 500 + 1]
@@ -152,6 +154,10 @@ class Chain:
             self._arrange(model, choices, values)
         self._choices, self._rewards = pairs.copy(), model.rewards
         return kept
+
+    def stop_splitting(self) -> None:
+        """From the next policy on, order the states in one run."""
+        self._may_split, self._choices = False, self._choices[:0]
 
     def order(self) -> Ints:
         """Return all states, with successors first as far as may be."""

@@ -12,6 +12,7 @@ from mdpkit.planning.tuning import (
     ELIMINATION_COST,
     FIRST_EFFORT,
     KRYLOV_STEPS,
+    LOPSIDED,
     MOST_EFFORT,
     MOST_KRYLOV_STEPS,
     WORTH_FINER,
@@ -51,6 +52,8 @@ class Preconditioner:
                 self._threshold = self._least_threshold = 4 * self._threshold
         self._goal.count("incomplete eliminations")
         self._cost = ELIMINATION_COST * found.work / (found.size + size)
+        if found.halves and found.halves[1].size > LOPSIDED * found.halves[0].size:
+            self._chain.stop_splitting()
         return found
 
     def factors(self, discount: float) -> Factors:
