@@ -36,3 +36,19 @@ def test_an_error_is_raised_only_once_the_other_items_have_ended():
     with at_most(2), pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(2))
     assert ended == [1]
+
+
+@pytest.mark.parametrize("later, raised", [(KeyError, ValueError), (SystemExit, SystemExit)])
+def test_the_first_item_s_error_is_raised_even_if_it_comes_last_but_an_exit_wins(later, raised):
+    failing = threading.Event()
+
+    def work(item):
+        if item == 1:
+            failing.set()
+            raise later
+        failing.wait(60)
+        time.sleep(0.05)
+        raise ValueError
+
+    with at_most(2), pytest.raises(raised):
+        parallel_map(work, range(2))

@@ -63,14 +63,16 @@ if hasattr(os, "register_at_fork"):
 def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Apply `function` to every item on all threads, and return the results in order.
 
-    The caller works too, so calls may nest, and Ctrl-C is seen after the current items.
+    The caller works too, so calls may nest, and Ctrl-C is seen after the current items. If several
+    items fail, the first one's error is raised, as it would be on one thread.
     """
     if len(items) <= 1 or (threads := get_threads()) == 1:
         return [function(item) for item in items]
     results: dict[int, R] = {}
-    todo, errors = list(reversed(range(len(items)))), list[BaseException]()
+    todo, errors = list(reversed(range(len(items)))), dict[int, BaseException]()
 
     def work() -> None:
+        index = -1
         try:
             while True:
                 try:
@@ -80,14 +82,14 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
                 results[index] = function(items[index])
         except BaseException as error:
             todo.clear()
-            errors.append(error)
+            errors[index if isinstance(error, Exception) else -1] = error
 
     offers = [_pool(threads - 1).offer(work) for _ in range(min(threads, len(items)) - 1)]
     work()
     for offer in offers:
         offer.close()
     if errors:
-        raise errors[0]
+        raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
 
 
