@@ -1,5 +1,6 @@
 """The one storage form: a CSR matrix with a row per available (state, action) pair."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +70,8 @@ class Rows(NamedTuple):
         return np.repeat(np.arange(len(self.rewards)), np.diff(self.first_outcome))
 
     def some_moves(self) -> tuple[Ints, Ints]:
-        """Return the states and the successors of up to about 1,000 evenly spread outcomes."""
-        sample = np.arange(0, len(self.successors), len(self.successors) // 997 + 1)
+        """Return the states and the successors of up to 1,000 well spread outcomes."""
+        sample = sample_of(len(self.successors), 1000)
         pairs = np.searchsorted(self.first_outcome, sample, "right") - 1
         states = np.searchsorted(self.first_pair, pairs, "right") - 1
         return states, self.successors[sample].astype(np.int64)
@@ -162,6 +163,22 @@ def make_rows(
         frozen(rewards, np.float64),
         int(first_state),
     )
+
+
+def sample_of(size: int, count: int) -> Ints:
+    """Return up to `count` places in ``range(size)``, in order and always the same.
+
+    A fixed stride could fall in step with a model's layout, and meet only one action or column.
+    """
+    if size <= count:
+        return np.arange(size)
+    return (_spread(count) * size).astype(np.int64)
+
+
+@cache
+def _spread(count: int) -> Floats:
+    """One number in each of `count` equal parts of 0 to 1."""
+    return (np.arange(count) + np.sqrt(np.arange(2, count + 2) * 1e9) % 1) / count
 
 
 def offsets(counts: ArrayLike) -> Ints:

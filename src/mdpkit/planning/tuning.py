@@ -64,17 +64,26 @@ ROUGH_FORCING = 0.35
 #: the policy changing. Each further one cuts the slack tenfold, down to `DEEPEST` of the goal's.
 MOST_SLIPS, DEEPEST = 10, 1e-4
 
-#: Elimination costs about this many sweeps, and this many more for each entry in a typical row of
-#: the policy (`slippery_grid` against `job_search`). Sweeps are used while they would gain three
-#: digits in that time; in five times that, where rows must be computed first.
-PATIENCE, PATIENCE_PER_ENTRY = 60, 1.0
+#: A policy's rows are copied for sweeping if they are at most this long, once this many sweeps have
+#: been made. They are padded to one length if that adds at most this share.
+COPIED_LENGTH, COPY_AFTER, PADDING = 40, 4, 0.35
 
-#: Sweeps that cut the residual by less than this are combined by Krylov steps, this many before a
-#: restart, if rows are this long: on shorter ones the steps cost more than sweeps (`components`).
-SLOW_RATE, PRODUCT_STEPS, LONG_ENOUGH = 0.75, 15, 6
+#: To evaluate by elimination costs about this many sweeps, and this many more for each entry
+#: in a typical row (`slippery_grid` against `job_search`). Cheaper means are used while they would
+#: gain three digits in that time; or in the last, where rows must be computed first.
+PATIENCE, PATIENCE_PER_ENTRY, UNSTORED_PATIENCE = 180, 1.0, 300
+
+#: Sweeps that cut the residual by less than this are combined by Krylov steps. A step's own work is
+#: like sweeping rows of this length, so it gets enough sweeps to match that.
+SLOW_RATE, STEP_WORK = 0.75, 30
+
+#: The sweeps in a round of such steps, and in the first on a copy, whose policy is seldom typical
+#: (`call_admission`); and the most steps in a round.
+ROUND, FIRST_ROUND, PRODUCT_STEPS = 45, 16, 30
 
 #: Where those steps cut it by less than this, and this share of a policy's moves go one way through
 #: the states' numbers, as with ages and seasons, each is a Gauss-Seidel sweep (`reservoir`).
+#: On a copy that costs no more than another sweep, and so the rate does not matter.
 ORDER_RATE, ONE_WAY = 0.87, 0.75
 
 #: Where a product is far cheaper than a row, as in factored models, each step has this many sweeps.
@@ -122,6 +131,13 @@ DRIFT, DISORDER = 0.02, 0.2
 LARGE_CORE = 0.7
 
 # Improving a policy between backups.
+
+#: A policy is still moving while a backup leaves this share of the residual.
+MOVING = 0.2
+
+#: A backup lags if it leaves this share. Where evaluating is cheap, Gauss-Seidel sweeps wait for
+#: this many lags in a row, since they then cost more than a round of it (`lost_sales`).
+LAG, LAGS_IN_A_ROW = 0.4, 3
 
 #: Where a backup costs more than this many sweeps of a policy, a local search among the actions
 #: pays (`savings`), and Gauss-Seidel backups do not (`inventory`).

@@ -11,7 +11,8 @@ from mdpkit.planning.evaluation import ordering
 from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored, solve_transposed
 from mdpkit.planning.evaluation.krylov import Krylov
 from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
-from mdpkit.planning.evaluation.policy_chain import Chain, restrict
+from mdpkit.planning.evaluation.policy_chain import Chain
+from mdpkit.planning.evaluation.policy_copy import restrict
 from mdpkit.runtime.threads import at_most
 
 

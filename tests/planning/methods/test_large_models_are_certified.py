@@ -12,7 +12,7 @@ import mdpkit as mk
 from benchmarks import harder, workloads
 from mdpkit.models import rows
 from mdpkit.planning.evaluation.incomplete_lu import eliminate
-from mdpkit.planning.evaluation.policy_chain import restrict
+from mdpkit.planning.evaluation.policy_copy import restrict
 from tests.support import needs_fork
 
 SIZES = {

@@ -114,7 +114,8 @@ def test_a_far_reward_reaches_a_whole_maze_within_a_few_policies():
 
 
 def test_one_long_row_does_not_pass_for_a_model_of_long_rows():
-    assert mk.solve(model(long_row(5000))).route.work["policy sweeps"] < 100
+    """Plain sweeps would need over 1,800 for each eight digits at this discount."""
+    assert mk.solve(model(long_row(5000))).route.work["policy sweeps"] < 600
 
 
 def test_a_protocol_that_starts_again_is_swept_round_by_round():

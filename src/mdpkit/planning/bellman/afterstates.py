@@ -80,6 +80,8 @@ def _list_used(
 class AfterstateOperator(StoredOperator):
     """Reads one row of each kind, and for a policy only the kinds that it uses."""
 
+    reads_rows = False
+
     def __init__(self, problem: Problem, equal: EqualRows) -> None:
         super().__init__(problem)
         self._kinds, self._leaders = equal.kinds, equal.leaders

@@ -11,6 +11,7 @@ from mdpkit.planning.bellman.operator import Change
 from mdpkit.planning.tuning import (
     DEEPEST,
     FORCING,
+    LAG,
     MOST_SLIPS,
     MOST_STALLS,
     MOST_SWEEPS,
@@ -71,7 +72,8 @@ class Progress:
     """The course of the Bellman residual, which says how finely to evaluate, and when to give up.
 
     A backup *slips* if it leaves the residual no lower than the least so far. That is usual while
-    a better policy spreads. It *stalls* if the values do not rise either.
+    a better policy spreads. It *stalls* if the values do not rise either. It *lags* if it cuts the
+    last residual only a little, which shows that the policy is still far from the best.
     """
 
     def __init__(self, residual: float, only_sweeps: bool = False) -> None:
@@ -79,7 +81,7 @@ class Progress:
         self._enough = 1.0 if only_sweeps else 0.9
         self._residual, self.fall, self.halved = residual, 1.0, True
         self._least, self._level = math.inf, -math.inf
-        self._slips = self._stalls = 0
+        self._slips = self._stalls = self.lags = self.lags_in_a_row = 0
         self._mark = TRIAL_SWEEPS // 4, math.inf
 
     @property
@@ -91,6 +93,8 @@ class Progress:
         """Take in a backup. If `stuck`, rising values are no sign of progress."""
         self.fall = residual / self._residual if self._residual else 1.0
         self._residual, self.halved = residual, residual < self._least / 2
+        self.lags += self.fall > LAG
+        self.lags_in_a_row = self.lags_in_a_row + 1 if self.fall > LAG else 0
         if residual < self._enough * self._least:
             self._slips = self._stalls = 0
         else:

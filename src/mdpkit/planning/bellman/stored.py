@@ -35,6 +35,8 @@ class StoredOperator(Operator):
     """Runs two-array sweeps of a problem on all cores."""
 
     problem: Problem
+    #: Whether a policy's sweep reads a row for each state.
+    reads_rows = True
     _rounding: tuple[float, float] | None = None
 
     def __init__(self, problem: Problem) -> None:

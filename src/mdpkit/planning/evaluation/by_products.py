@@ -1,46 +1,48 @@
 """Evaluating a policy by Krylov steps that need only products with its matrix, and no elimination.
 
 Each direction is the residual r, a few sweeps of it, Σ_j<m (γP)ʲ·r, or one Gauss-Seidel sweep. That
-suits chains with a few slow modes, above all where long rows make elimination costly.
+suits chains with a few slow modes, above all where elimination would be costly.
 """
 
+import math
 from functools import partial
 
 import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.models.rows import Floats, Ints, Rows
-from mdpkit.planning.bellman.operator import Ahead, Operator
 from mdpkit.planning.bellman.progress import residual_of
 from mdpkit.planning.bellman.sweeps import expected, prefetch_rows
-from mdpkit.planning.evaluation.krylov import Krylov
+from mdpkit.planning.evaluation.fixed_policy import FixedPolicy
+from mdpkit.planning.evaluation.krylov import Extend, Krylov
 from mdpkit.planning.evaluation.ordering import way_of_flow
 from mdpkit.planning.goal import Goal
-from mdpkit.planning.tuning import ORDER_RATE, PRODUCT_STEPS, SWEEPS_PER_STEP
+from mdpkit.planning.tuning import (
+    FIRST_ROUND,
+    ORDER_RATE,
+    PRODUCT_STEPS,
+    ROUND,
+    STEP_WORK,
+    SWEEPS_PER_STEP,
+)
 from mdpkit.runtime.rounding import EPSILON
 
 
-@kernel
-def _accumulate(term: Floats, factor: float, total: Floats) -> None:
-    for k in range(len(term)):
-        term[k] *= factor
-        total[k] += term[k]
-
-
 def _extend(
-    ahead: Ahead, discount: float, sweeps: int, source: Floats, direction: Floats, image: Floats
+    policy: FixedPolicy, sweeps: int, source: Floats, direction: Floats, image: Floats
 ) -> None:
-    """direction = Σ_j<m (γP)ʲ·source, whose image is source − (γP)ᵐ·source."""
-    direction[:] = term = source
-    for _ in range(sweeps - 1):
-        _accumulate(term := ahead(term), discount, direction)
-    image[:] = source
-    _accumulate(ahead(term), -discount, image)
+    """direction = Σ_j<m (γP)ʲ·source, by Horner's rule; `image` is at first the spare array."""
+    discount, last = policy.model.discount, source
+    for left in range(sweeps - 1, 0, -1):
+        policy.multiply(source, discount, last, last := direction if left % 2 else image)
+    if sweeps == 1:
+        direction[:] = source
+    policy.multiply(direction, -discount, direction, image)
 
 
 @kernel
 def _gauss_seidel(
-    rows: Rows, discount: float, choices: Ints, way: int, source: Floats, x: Floats
+    rows: Rows, choices: Ints, discount: float, way: int, source: Floats, x: Floats
 ) -> None:
     """x(s) = source(s) + γ Σ_t p(t | s, π(s)) x(t), in place and from 0, forwards or backwards."""
     n = len(x)
@@ -55,61 +57,60 @@ def _gauss_seidel(
 
 
 def _extend_in_order(
-    model: Operator,
-    choices: Ints,
-    way: int,
-    ahead: Ahead,
-    source: Floats,
-    direction: Floats,
-    image: Floats,
+    policy: FixedPolicy, way: int, source: Floats, direction: Floats, image: Floats
 ) -> None:
-    assert model.problem is not None
-    _gauss_seidel(model.problem.rows, model.discount, choices, way, source, direction)
-    image[:] = direction
-    _accumulate(ahead(direction), -model.discount, image)
+    stored, discount = policy.stored(), policy.model.discount
+    assert stored is not None
+    _gauss_seidel(*stored, discount, way, source, direction)
+    policy.multiply(direction, -discount, direction, image)
 
 
 class ByProducts:
-    """Krylov steps, for as long as three digits look like taking at most `patience` sweeps."""
+    """Rounds of Krylov steps, for as long as they look cheaper than elimination."""
 
-    def __init__(self, goal: Goal, patience: float) -> None:
-        self.goal, self._patience = goal, patience
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self._is_new = goal, True
         self._krylov, self._may_go_in_order = Krylov(), False
 
-    def _way(self, model: Operator, choices: Ints) -> int:
-        if model.problem is None or not self._may_go_in_order:
-            return 0
-        return way_of_flow(model.problem.rows, choices)
+    def _way(self, policy: FixedPolicy) -> int:
+        stored = (self._may_go_in_order or policy.is_copied) and policy.stored()
+        return way_of_flow(*stored) if stored else 0
 
-    def evaluate(
-        self, model: Operator, ahead: Ahead, values: Floats, choices: Ints, slack: float
-    ) -> bool:
-        """Bring the span of a policy's residual to about `slack`, in place; or return False."""
-        goal, discount, acting, new = self.goal, model.discount, choices >= 0, np.empty(len(values))
-        ones = acting.astype(float)
-        level = ones, ones - discount * (1 if acting.all() else ahead(ones))
+    def _directions(self, policy: FixedPolicy, way: int) -> tuple[Extend, int]:
+        """Return how to find a direction, and the sweeps that it costs."""
+        if way:
+            return partial(_extend_in_order, policy, way), 2
+        sweeps = math.ceil(STEP_WORK / (policy.length + 3)) or SWEEPS_PER_STEP
+        return partial(_extend, policy, sweeps), sweeps
+
+    def evaluate(self, policy: FixedPolicy, values: Floats, slack: float, is_moving: bool) -> bool:
+        """Bring the span of a policy's residual to about `slack`, in place; or return False.
+
+        One round on a copy costs a few backups, and is enough while the policy `is_moving`.
+        """
+        goal, discount, new = self.goal, policy.model.discount, np.empty(len(values))
+        level = (ones := (policy.choices >= 0).astype(float)), (1 - discount) * ones
+        if not ones.all():
+            policy.multiply(ones, -discount, ones, level[1])
         while not goal.exhausted():
-            change = model.follow(values, new, choices)
+            change = policy.follow(values, new)
             goal.count("policy sweeps")
             if residual_of(discount, change, values, new, slack).is_small_enough:
                 np.add(new, change.shift(discount) * (change.least * change.most > 0), out=values)
                 break
-            sweeps = SWEEPS_PER_STEP if model.problem is None else 1
-            extend = partial(_extend, ahead, discount, sweeps)
-            if way := self._way(model, choices):
-                extend, sweeps = partial(_extend_in_order, model, choices, way, ahead), 2
+            extend, sweeps = self._directions(policy, way := self._way(policy))
+            allowed = FIRST_ROUND if self._is_new and policy.is_copied else ROUND
+            most, self._is_new = min(PRODUCT_STEPS, allowed // sweeps), False
             wanted = max(slack / 2, 4 * EPSILON * change.size)
-            step, fall, steps = self._krylov.solve(
-                extend, level, new - values, wanted, PRODUCT_STEPS
-            )
+            step, fall, steps = self._krylov.solve(extend, level, new - values, wanted, most)
             goal.count("policy sweeps", steps * sweeps)
             if not (fall < 1 and np.isfinite(step).all()):
                 return False
             values += step
             rate = fall ** (1 / (steps * sweeps))
-            self._may_go_in_order |= rate > ORDER_RATE and steps > 5
-            if steps < PRODUCT_STEPS:
-                break
-            if rate**self._patience > 1e-3 and (way or not self._way(model, choices)):
+            self._may_go_in_order |= rate > ORDER_RATE and steps * sweeps > 5
+            if steps == most and policy.is_slow(rate) and (way or not self._way(policy)):
                 return False
+            if steps < most or (is_moving and policy.is_copied):
+                break
         return True

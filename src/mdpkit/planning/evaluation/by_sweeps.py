@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Floats, Ints
-from mdpkit.planning.bellman.operator import Operator
+from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.progress import Slack, residual_of
+from mdpkit.planning.evaluation.fixed_policy import FixedPolicy
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.tuning import DAMPING
 from mdpkit.runtime import progress
@@ -20,10 +20,9 @@ def _damp(old: Floats, new: Floats) -> None:
 
 
 def sweep_policy(
-    model: Operator,
+    policy: FixedPolicy,
     goal: Goal,
     values: Floats,
-    choices: Ints,
     slack: Slack,
     is_too_slow: Callable[[float, int], bool],
 ) -> None:
@@ -31,11 +30,11 @@ def sweep_policy(
 
     `is_too_slow` is given the rate at which the residual falls, and the sweeps so far.
     """
-    old, new, damped = np.empty(len(values)), values, False
+    model, old, new, damped = policy.model, np.empty(len(values)), values, False
     residuals: list[float] = []
     while True:
         old, new = new, old
-        change = model.follow(old, new, choices)
+        change = policy.follow(old, new)
         goal.count("policy sweeps")
         if model.problem is None:
             progress.report(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.compiling import kernel
-from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of
+from mdpkit.models.rows import Floats, Ints, Rows, outcomes_of, sample_of
 from mdpkit.planning.bellman.sweeps import prefetch_chosen, prefetch_next
 from mdpkit.planning.tuning import (
     BAND,
@@ -92,15 +92,9 @@ def _moves(
     return down, up, far
 
 
-def _sample(states: Ints, count: int) -> Ints:
-    stride = len(states) // count + 1
-    return states[stride // 2 :: stride].copy()
-
-
 def way_of_flow(rows: Rows, choices: Ints) -> int:
     """Return 1 or −1 if a sweep in that direction finds most successors done already; else 0."""
-    sample = np.arange(0, len(choices), len(choices) // 61 + 1)
-    down, up, _ = _moves(rows, choices, sample, AS_NUMBERED, 0)
+    down, up, _ = _moves(rows, choices, sample_of(len(choices), 60), AS_NUMBERED, 0)
     return 1 if down > ONE_WAY else -1 if up > ONE_WAY else 0
 
 
@@ -141,7 +135,10 @@ def _split(rows: Rows, choices: Ints, states: Ints, order: Ints) -> Layout | Non
         return None
     places = np.zeros(len(choices), np.int64)
     places[order] = np.arange(n)
-    if _moves(rows, choices, _sample(order[n // 2 :], 500), places, n // 10)[2] > FEW_LEAPS:
+    if (
+        _moves(rows, choices, order[n // 2 + sample_of(n // 2, 500)], places, n // 10)[2]
+        > FEW_LEAPS
+    ):
         return None
     sides = (places >= n // 2).view(np.uint8)
     _separate(rows, choices, states, sides, 10 * typical)
@@ -159,7 +156,7 @@ def ordered(
 
     Chains flow towards high values, so states are sorted by value, unless banded as numbered.
     """
-    far = _moves(rows, choices, _sample(states, 500), AS_NUMBERED, BAND)[2]
+    far = _moves(rows, choices, states[sample_of(len(states), 500)], AS_NUMBERED, BAND)[2]
     order = states if far < 0.01 else _by_value(states, values)
     halved = _split(rows, choices, states, order) if may_split else None
     layout = halved or Layout(np.arange(len(order)))

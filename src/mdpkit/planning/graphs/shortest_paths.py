@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of, sample_of
 from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -171,15 +171,26 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
     return choices
 
 
-def spread(problem: Problem, values: Floats, choices: Ints) -> bool:
-    """Lead states to the few where a discounted policy pays more, as if it could stay there.
+def _attractions(problem: Problem, choices: Ints) -> tuple[Floats, float]:
+    """Return what each state pays, and the usual pay. Only places worth heading for get more.
 
-    Does so only if nearly all states pay the same, and so say nothing of where to go.
+    Those are all that pay more, if nearly all states pay the same, and so say nothing of where to
+    go. Otherwise they are the best ones, if the process stays there.
     """
-    sample = problem.rows.rewards[choices[:: len(choices) // 500 + 1]]
-    if np.mean(sample == (usual := np.sort(sample)[len(sample) // 2])) < 0.9:
-        return False
-    paid = np.where(choices < 0, np.inf, problem.rows.rewards[choices])
+    rows, ends = problem.rows, problem.final_values * (1 - problem.discount)
+    paid = np.where(choices < 0, ends, rows.rewards[choices])
+    sample = rows.rewards[choices[sample_of(len(choices), 500)]]
+    if np.mean(sample == (usual := np.sort(sample)[len(sample) // 2])) >= 0.9:
+        return np.where(choices < 0, np.inf, paid), usual
+    pair = choices[best := paid.argmax()]
+    ahead = rows.successors[rows.first_outcome[max(pair, 0)] : rows.first_outcome[pair + 1]]
+    is_goal = (paid == paid[best]) | (choices < 0) if (ahead == best).all() else False
+    return np.where(is_goal, np.where(choices < 0, np.inf, paid), usual), usual
+
+
+def spread(problem: Problem, values: Floats, choices: Ints) -> bool:
+    """Lead states to the few where a discounted policy pays more, as if it could stay there."""
+    paid, usual = _attractions(problem, choices)
     if not len(bidders := np.flatnonzero(paid > usual)):
         return False
     graph = Graph(problem.rows)

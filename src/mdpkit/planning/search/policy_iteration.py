@@ -10,7 +10,7 @@ from mdpkit.planning.bellman.progress import Slack
 from mdpkit.planning.bellman.residuals import improve, residuals
 from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.evaluation.incomplete_lu import eliminate, solve_factored
-from mdpkit.planning.evaluation.policy_chain import restrict
+from mdpkit.planning.evaluation.policy_copy import restrict
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 

@@ -9,7 +9,7 @@ from mdpkit.models.mdp import MDP
 from mdpkit.models.policies.policy import Policy
 from mdpkit.models.rows import Floats
 from mdpkit.planning.bellman.problem import Problem
-from mdpkit.planning.evaluation.policy_chain import restrict
+from mdpkit.planning.evaluation.policy_copy import restrict
 from mdpkit.planning.textbook.driver import Limits, run
 from mdpkit.planning.textbook.history import WatchedEvaluation
 from mdpkit.planning.textbook.steps import Iterates, bellman_matrix, policy_values

@@ -26,7 +26,8 @@ from mdpkit.planning.digits.elimination import (
     widened,
 )
 from mdpkit.planning.evaluation.incomplete_lu import Factors, eliminate, solve_transposed
-from mdpkit.planning.evaluation.policy_chain import Chain, restrict
+from mdpkit.planning.evaluation.policy_chain import Chain
+from mdpkit.planning.evaluation.policy_copy import restrict
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.end_components import Components, end_components
 from mdpkit.planning.graphs.reachability import Graph
