@@ -73,9 +73,12 @@ COPIED_LENGTH, COPY_AFTER, PADDING = 40, 4, 0.35
 #: gain three digits in that time; or in the last, where rows must be computed first.
 PATIENCE, PATIENCE_PER_ENTRY, UNSTORED_PATIENCE = 180, 1.0, 300
 
-#: Sweeps that cut the residual by less than this are combined by Krylov steps. A step's own work is
-#: like sweeping rows of this length, so it gets enough sweeps to match that.
-SLOW_RATE, STEP_WORK = 0.75, 30
+#: Sweeps that cut the residual by less than this are combined by Krylov steps; or than the second,
+#: on a copy, where steps are dear beside sweeps (random models with three outcomes an action).
+SLOW_RATE, SLOW_RATE_OF_COPY = 0.75, 0.86
+
+#: A step gets as many sweeps as make rows of this length in all, which then outweigh its own work.
+STEP_WORK = 40
 
 #: The sweeps in a round of such steps, and in the first on a copy, whose policy is seldom typical
 #: (`call_admission`); and the most steps in a round.

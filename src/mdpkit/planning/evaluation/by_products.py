@@ -77,10 +77,10 @@ class ByProducts:
         return way_of_flow(*stored) if stored else 0
 
     def _directions(self, policy: FixedPolicy, way: int) -> tuple[Extend, int]:
-        """Return how to find a direction, and the sweeps that it costs."""
-        if way:
-            return partial(_extend_in_order, policy, way), 2
+        """Return how to find a direction, and about how many sweeps that costs."""
         sweeps = math.ceil(STEP_WORK / (policy.length + 3)) or SWEEPS_PER_STEP
+        if way:
+            return partial(_extend_in_order, policy, way), max(sweeps, 2)
         return partial(_extend, policy, sweeps), sweeps
 
     def evaluate(self, policy: FixedPolicy, values: Floats, slack: float, is_moving: bool) -> bool:

@@ -56,6 +56,8 @@ class FixedPolicy:
     ----------
     length : float
         About how many outcomes the policy has for each state, or inf if they are not stored.
+    suits_a_copy : bool
+        Whether sweeps are of a copy, but for the first few.
     """
 
     def __init__(self) -> None:
@@ -71,7 +73,7 @@ class FixedPolicy:
             pairs = choices[sample_of(len(choices), 200)]
             self.length = model.problem.rows.count_outcomes(pairs[pairs >= 0]) / len(pairs)
         is_short = self.length <= COPIED_LENGTH
-        self._may_copy = is_short and isinstance(model, StoredOperator) and model.reads_rows
+        self.suits_a_copy = is_short and isinstance(model, StoredOperator) and model.reads_rows
         self._blocks = []
         self._ahead: Ahead | None = None
         return self
@@ -92,18 +94,20 @@ class FixedPolicy:
     def _use_copy(self) -> bool:
         """Count a sweep, and say whether it is to be of the copy, which is then up to date."""
         self._sweeps += 1
-        if self._may_copy and self._sweeps > COPY_AFTER and self.model.problem:
+        is_due = self.suits_a_copy and not self.is_copied and self._sweeps > COPY_AFTER
+        if is_due and self.model.problem:
             self._update(self.model.problem.rows)
-            self._may_copy = False
         return self.is_copied
 
-    def _run(self, *arguments: Any) -> Change:
-        return combined(parallel_map(lambda rows: _sweep(rows, *arguments), self._blocks))
+    def _run(self, *arguments: Any) -> list[tuple[float, float, float]]:
+        return parallel_map(lambda rows: _sweep(rows, *arguments), self._blocks)
 
     def follow(self, values: Floats, new_values: Floats) -> Change:
         """v'(s) = Q(s, π(s))."""
         if self._use_copy():
-            return self._run(self._copy.rewards, self.model.discount, values, new_values, True)
+            return combined(
+                self._run(self._copy.rewards, self.model.discount, values, new_values, True)
+            )
         return self.model.follow(values, new_values, self.choices)
 
     @property

@@ -19,7 +19,7 @@ from mdpkit.planning.evaluation.ordering import is_nearly_acyclic
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.goal import Goal
 from mdpkit.planning.graphs.shortest_paths import spread
-from mdpkit.planning.tuning import FORCING, MOST_FOLLOWS, ROUND, SLOW_RATE
+from mdpkit.planning.tuning import FORCING, MOST_FOLLOWS, ROUND, SLOW_RATE, SLOW_RATE_OF_COPY
 
 
 class Ladder:
@@ -57,7 +57,7 @@ class Ladder:
         if rate > 0.5 and problem is not None and self._may_be_acyclic:
             self._may_be_acyclic = False
             self.mixes_fast = not is_nearly_acyclic(problem.rows, policy.choices)
-        if rate > SLOW_RATE and self.mixes_fast:
+        if rate > (SLOW_RATE_OF_COPY if policy.suits_a_copy else SLOW_RATE) and self.mixes_fast:
             if aim.enough is None and policy.can_multiply():
                 self._products = ByProducts(self.goal)
                 return True

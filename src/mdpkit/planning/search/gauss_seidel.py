@@ -11,7 +11,7 @@ from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
 from mdpkit.planning.evaluation.ordering import AS_NUMBERED
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
 from mdpkit.planning.search.lines import improve_along, is_a_line
-from mdpkit.planning.tuning import FEW_SWITCHES, LINE_AFTER, REORDER_AFTER, TRIPS
+from mdpkit.planning.tuning import FEW_SWITCHES, LINE_AFTER, REORDER_AFTER
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -99,13 +99,13 @@ class GaussSeidel:
         self._evaluator, self._order, self._swings = evaluator, AS_NUMBERED, False
 
     def _sweep_in_place(
-        self, problem: Problem, values: Floats, choices: Ints, worth: float
+        self, problem: Problem, values: Floats, choices: Ints, worth: float, trips: int
     ) -> bool:
         """Return False if the policy swings."""
         evaluator = self._evaluator
         if evaluator.evaluations > REORDER_AFTER and self._order is AS_NUMBERED:
             self._order = neighbourly_order(problem.rows)
-        for trip in range(TRIPS):
+        for trip in range(trips):
             share = relax(problem, values, choices, worth, self._order) / len(values)
             evaluator.goal.count("Gauss-Seidel sweeps", 2)
             if share < FEW_SWITCHES:
@@ -114,17 +114,22 @@ class GaussSeidel:
                 return False
         return True
 
-    def improve(self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim) -> None:
-        """Improve values and a policy. A switch counts if it gains well over the aim's slack."""
+    def improve(
+        self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim, trips: int
+    ) -> None:
+        """Improve values and a policy, by at most so many round trips.
+
+        A switch counts if it gains well over the aim's slack.
+        """
         along = self._evaluator.evaluations > LINE_AFTER and is_a_line(model.problem.rows)
         if along and improve_along(model.problem, values, choices):
             return self._evaluator.goal.count("sweeps along a line", 2)
         spare, worth = values.copy(), 5 * aim.slack
         if not self._swings:
-            if self._sweep_in_place(model.problem, values, choices, worth):
+            if self._sweep_in_place(model.problem, values, choices, worth, trips):
                 return
             self._swings, values[:] = True, spare
-        for _ in range(TRIPS):
+        for _ in range(trips):
             model.backup(values, spare, choices)
             model.backup(spare, values, choices)
-        self._evaluator.goal.count("backups", 2 * TRIPS)
+        self._evaluator.goal.count("backups", 2 * trips)

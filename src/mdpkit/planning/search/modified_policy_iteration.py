@@ -27,6 +27,8 @@ from mdpkit.planning.tuning import (
     MOST_CLIMBS,
     MOVING,
     ROUGH_FORCING,
+    ROUND,
+    TRIPS,
 )
 from mdpkit.runtime import progress
 
@@ -59,12 +61,14 @@ class Search:
         self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim, course: Progress
     ) -> None:
         """Hurry a moving policy along by Gauss-Seidel sweeps, where waiting would cost more."""
-        is_worthwhile = not self._ladder.mixes_fast
+        trips, rows = 0 if self._ladder.mixes_fast else TRIPS, model.problem.rows
         if self._ladder.takes_single_rounds:
-            is_worthwhile |= course.lags_in_a_row >= LAGS_IN_A_ROW
+            if course.lags_in_a_row >= LAGS_IN_A_ROW:
+                # About the cost of a round. A trip reads each pair twice, and not from a copy.
+                trips = min(TRIPS, ROUND * rows.n_states // (3 * len(rows.rewards)) + 1)
             self._ladder.note_waste(course.lags)
-        if is_worthwhile and not self._many_actions:
-            self._gauss_seidel.improve(model, values, choices, aim)
+        if trips and not self._many_actions:
+            self._gauss_seidel.improve(model, values, choices, aim, trips)
 
     def _advance(
         self,
