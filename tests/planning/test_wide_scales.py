@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import mdpkit as mk
 from tests.support import wide
@@ -93,3 +94,17 @@ def test_rare_endings_shares_and_gains_have_their_own_digits(n):
     ruin = mk.MDP.from_outcomes(range(n + 1), "a", columns, discount=1, terminal=[0, n])
     chance = mk.ending_chances(ruin, mk.Policy.uniform(ruin), 1)[n]
     assert chance == pytest.approx((1 / ratio - 1) / (ratio**-n - 1), rel=1e-8, abs=0)
+
+
+def test_small_values_among_large_ones_of_both_signs_are_certified_on_a_long_chain():
+    """Where rewards cancel, a few sweeps show little of a scale, and a first bound is too wide."""
+    rng, n = np.random.default_rng(2), 15_000
+    ahead, rewards = rng.integers(n, size=n), rng.normal(size=n) * 10.0 ** rng.integers(-4, 5, n)
+    moves = sparse.csr_array((np.ones(n), ahead, np.arange(n + 1)), shape=(n, n))
+    mdp = mk.MDP.from_pairs(np.arange(n), np.zeros(n, int), moves, rewards, discount=0.95)
+    truth, scales = np.zeros(n, np.longdouble), np.zeros(n)
+    for _ in range(1200):
+        truth, scales = rewards + 0.95 * truth[ahead], np.abs(rewards) + 0.95 * scales[ahead]
+    solution = mk.solve(mdp)
+    assert (np.abs(solution.values - truth) <= solution.errors + 1e-14 * scales).all()
+    assert (solution.errors <= 1e-8 * scales).all()

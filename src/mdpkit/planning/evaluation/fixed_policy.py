@@ -115,7 +115,9 @@ class FixedPolicy:
         """About how many sweeps it would cost to evaluate the policy by elimination."""
         if self.model.problem is None:
             return UNSTORED_PATIENCE + self.model.cost_of_rows
-        return PATIENCE + PATIENCE_PER_ENTRY * self.length
+        patience, rows = PATIENCE + PATIENCE_PER_ENTRY * self.length, self.model.problem.rows
+        # A Markov chain has one policy, so one elimination serves for all of its nine digits.
+        return patience if len(rows.rewards) > rows.n_states else patience / 3
 
     @property
     def is_copied(self) -> bool:

@@ -171,30 +171,37 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
     return choices
 
 
-def _attractions(problem: Problem, choices: Ints) -> tuple[Floats, float]:
-    """Return what each state pays, and the usual pay. Only places worth heading for get more.
+def _typical(sample: Floats) -> tuple[float, float]:
+    """Return the median of some numbers, and the share of them that it equals but for rounding."""
+    middle = float(np.sort(sample)[len(sample) // 2])
+    return middle, float(np.mean(np.abs(sample - middle) <= 1e-12 * np.abs(sample).max()))
 
-    Those are all that pay more, if nearly all states pay the same, and so say nothing of where to
-    go. Otherwise they are the best ones, if the process stays there.
-    """
+
+def _goals(problem: Problem, paid: Floats, choices: Ints) -> Flags:
+    """Return the states that pay the most, if the process stays in the first of them."""
     rows, ends = problem.rows, problem.final_values * (1 - problem.discount)
-    paid = np.where(choices < 0, ends, rows.rewards[choices])
-    sample = rows.rewards[choices[sample_of(len(choices), 500)]]
-    if np.mean(sample == (usual := np.sort(sample)[len(sample) // 2])) >= 0.9:
-        return np.where(choices < 0, np.inf, paid), usual
+    paid = np.where(choices < 0, ends, paid)
     pair = choices[best := paid.argmax()]
     ahead = rows.successors[rows.first_outcome[max(pair, 0)] : rows.first_outcome[pair + 1]]
-    is_goal = (paid == paid[best]) | (choices < 0) if (ahead == best).all() else False
-    return np.where(is_goal, np.where(choices < 0, np.inf, paid), usual), usual
+    return ((paid == paid[best]) | (choices < 0)) & (ahead == best).all()
 
 
 def spread(problem: Problem, values: Floats, choices: Ints) -> bool:
-    """Lead states to the few where a discounted policy pays more, as if it could stay there."""
-    paid, usual = _attractions(problem, choices)
-    if not len(bidders := np.flatnonzero(paid > usual)):
+    """Lead states to the few where a discounted policy pays more, as if it could stay there.
+
+    Where nearly all states pay the same, those are all that pay more, unless sweeps have carried
+    their news to most states already. Otherwise they are goals, in which it does stay.
+    """
+    paid, sample = problem.rows.rewards[choices], sample_of(len(choices), 500)
+    usual, share = _typical(paid[sample])
+    if share >= 0.9:
+        leads = ((paid > usual) | (choices < 0)) & (_typical(values[sample])[1] > 1 / 3)
+    else:
+        leads = _goals(problem, paid, choices)
+    if not len(bidders := np.flatnonzero(leads)):
         return False
     graph = Graph(problem.rows)
-    np.copyto(values, np.maximum(paid, usual) / (1 - problem.discount), where=choices >= 0)
+    np.copyto(values, np.where(leads, paid, usual) / (1 - problem.discount), where=choices >= 0)
     arguments = problem.rows.rewards, problem.discount, graph.all_pairs()
     _best_first(graph, *arguments, np.zeros(graph.n, bool), bidders, values, choices)
     return True

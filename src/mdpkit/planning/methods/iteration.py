@@ -106,8 +106,8 @@ def _tightened(search: Search, model: Operator, answer: Answer) -> Answer:
         if not goal.tol and not _is_wide(scales, answer.choices):
             slack = float(goal.target(least_scale(scales, answer.choices)))
         attempt = enclosed(model, search, answer, share * slack + LEAST_SLACK, targets)
-        before, worst = (answer.errors / targets).max(), (attempt.errors / targets).max()
-        if worst < before:
+        before, worst = worst, (attempt.errors / targets).max()
+        if worst < (answer.errors / targets).max():
             answer = judged(model, goal, attempt)
         if before / 2 < worst < np.inf:
             break
