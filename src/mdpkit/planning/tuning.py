@@ -153,12 +153,17 @@ REACH, MOST_CLIMBS = 2, 50
 #: that is numbered at random).
 REORDER_AFTER = 20
 
-#: After this many, a line of states is improved by elimination (optimal stopping of a fair walk).
-LINE_AFTER = 3
+#: After this many, a line of states is improved by elimination (optimal stopping of a fair walk),
+#: until this many backups have stalled.
+LINE_AFTER, LINE_STALLS = 3, 3
 
 #: The most round trips of Gauss-Seidel sweeps at a time; they cost about one evaluation. They end
 #: sooner once this share of the states switch, or fewer (`slippery_grid`).
 TRIPS, FEW_SWITCHES = 5, 1 / 2000
+
+#: Routes count as short if this many steps from four states reach this many others, or a third of
+#: all. A random graph passes, and a grid of three dimensions does not (`cube`).
+FEW_STEPS, SMALL_WORLD = 7, 5000
 
 # Without a discount.
 

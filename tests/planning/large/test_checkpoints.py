@@ -29,8 +29,11 @@ def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
     path, write, truth = tmp_path / "run.npz", Checkpoint.write, mk.solve(MODELS[kind]())
     finite = np.isfinite(truth.values)
 
+    def gap(values):
+        return np.abs(values[finite] + truth.values[finite]).max()
+
     def write_and_interrupt(self, values):
-        if np.abs(values[finite] + truth.values[finite]).max() < 1e-4:
+        if gap(values) < 1e-4:
             write(self, values)
             raise KeyboardInterrupt
 
@@ -38,11 +41,15 @@ def test_an_interrupted_solve_resumes(kind, tmp_path, monkeypatch):
         patch.setattr(Checkpoint, "write", write_and_interrupt)
         mk.solve(MODELS[kind](), checkpoint=path, checkpoint_every=0)
     assert "offer" in [entry.name for entry in caught.traceback]
-    resumed = mk.solve(MODELS[kind](), checkpoint=path)
+    gaps = []
+    monkeypatch.setattr(Checkpoint, "write", lambda _, values: gaps.append(gap(values)))
+    resumed = mk.solve(MODELS[kind](), checkpoint=path, checkpoint_every=0)
     assert resumed.values == pytest.approx(
         truth.values, abs=resumed.error_bound + truth.error_bound
     )
-    assert resumed.iterations < mk.solve(MODELS[kind](), checkpoint=tmp_path / "new").iterations
+    first, gaps[:] = gaps[0], []
+    mk.solve(MODELS[kind](), checkpoint=tmp_path / "new", checkpoint_every=0)
+    assert first < 1e-2 < gaps[0]
 
 
 @pytest.mark.parametrize("build", [stored, computed])

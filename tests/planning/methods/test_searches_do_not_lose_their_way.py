@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve
 
 import mdpkit as mk
 from benchmarks.harder import maze
-from benchmarks.workloads import long_row
+from benchmarks.workloads import _all_pairs, _from_outcomes, long_row
 from mdpkit.models import rows
 from mdpkit.runtime.threads import at_most
 from tests.support.medium import banded, drifting_grid
@@ -143,3 +143,17 @@ def test_optimal_stopping_of_a_fair_walk_takes_few_policies():
     mdp = mk.MDP.from_outcomes(range(n + 1), ["go", "stop"], columns, discount=1, terminal=[0, n])
     solution = mk.solve(mdp, max_iterations=30)
     assert solution.values[1:-1] == pytest.approx(np.where(x < 0.5, x / 4, prize), rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", [21, 41])
+def test_a_policy_that_all_but_never_stops_does_not_turn_costs_into_gains(seed):
+    """Some policy on the way takes 10¹⁶ steps, and rounding then gives its values any sign."""
+    rng, side = np.random.default_rng(seed), 122
+    (s, a), moves = _all_pairs(n := side**2, 3), np.array([1, -1, side, -side])
+    ahead = (s[:, None] + np.c_[moves[a], rng.choice(moves, (s.size, 2))]) % n
+    chances = rng.dirichlet([1, 0.2, 0.2], s.size) + 1e-9
+    chances /= chances.sum(axis=1, keepdims=True)
+    w = _from_outcomes(s, a, ahead, chances, -np.abs(rng.normal(size=s.size)), 1)
+    ends = rng.choice(n, n // 100, replace=False)
+    values = mk.solve(model(w, terminal=ends.tolist()), max_iterations=100).values
+    assert np.delete(best_q(w, values), ends) == pytest.approx(np.delete(values, ends), rel=1e-7)

@@ -64,6 +64,12 @@ class Problem(NamedTuple):
         free = self.rows.rewards == 0
         return free if self.reward_error is None else free & (self.reward_error == 0)
 
+    def limits(self) -> tuple[float, float]:
+        """Return the least and the most that a total can be, judging by the rewards' signs."""
+        rewards, ends = self.rows.rewards, self.final_values
+        least = ends.min() if rewards.min(initial=0) >= 0 else -np.inf
+        return least, ends.max() if rewards.max(initial=0) <= 0 else np.inf
+
     def first_pairs(self) -> Ints:
         """Return the policy that takes each state's first action."""
         starts = self.rows.first_pair

@@ -81,13 +81,13 @@ class Progress:
         self._enough = 1.0 if only_sweeps else 0.9
         self._residual, self.fall, self.halved = residual, 1.0, True
         self._least, self._level = math.inf, -math.inf
-        self._slips = self._stalls = self.lags = self.lags_in_a_row = 0
+        self._slips = self.stalls = self.lags = self.lags_in_a_row = 0
         self._mark = TRIAL_SWEEPS // 4, math.inf
 
     @property
     def is_stalled(self) -> bool:
         """Whether to end the search."""
-        return self._stalls > MOST_STALLS
+        return self.stalls > MOST_STALLS
 
     def note(self, residual: float, values: Floats, slack: Slack, stuck: bool) -> None:
         """Take in a backup. If `stuck`, rising values are no sign of progress."""
@@ -96,17 +96,17 @@ class Progress:
         self.lags += self.fall > LAG
         self.lags_in_a_row = self.lags_in_a_row + 1 if self.fall > LAG else 0
         if residual < self._enough * self._least:
-            self._slips = self._stalls = 0
+            self._slips = self.stalls = 0
         else:
             before, (self._level, noise) = self._level, _level(values, slack)
             self._slips += 1
-            self._stalls += stuck or self._level <= before + noise
+            self.stalls += stuck or self._level <= before + noise
         self._least = min(self._least, residual)
 
     def slacks(self, finest: float, forcing: float = FORCING) -> tuple[float, float]:
         """Return the residual to aim at for the next policy, and the least worth reaching."""
         # Once the residual falls fast the policy is nearly right: evaluate it more fully.
-        share = min(forcing / (1 + self._stalls) ** 2, max(self.fall * self.fall, 1e-4))
+        share = min(forcing / (1 + self.stalls) ** 2, max(self.fall * self.fall, 1e-4))
         # Slack is amplified by 1/(1 − γ), so it must not grow with a residual that jumps.
         slack = max(share * min(self._residual, self._least), finest)
         care = 0.1 ** max(self._slips - MOST_SLIPS, 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit.compiling import kernel
 from mdpkit.compiling.prefetch import prefetch
-from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, outcomes_of, sample_of
+from mdpkit.models.rows import Flags, Floats, Ints, Rows, frozen, gather, outcomes_of, sample_of
 from mdpkit.planning import tuning
 from mdpkit.planning.bellman.problem import Problem
 from mdpkit.planning.bellman.stored import StoredOperator
@@ -171,10 +171,18 @@ def greedy_but_proper(problem: Problem, graph: Graph, values: Floats) -> Ints:
     return choices
 
 
-def _typical(sample: Floats) -> tuple[float, float]:
-    """Return the median of some numbers, and the share of them that it equals but for rounding."""
-    middle = float(np.sort(sample)[len(sample) // 2])
-    return middle, float(np.mean(np.abs(sample - middle) <= 1e-12 * np.abs(sample).max()))
+def _is_small_world(rows: Rows) -> bool:
+    """Whether a few steps from a few states reach very many, so that no route is long."""
+    starts, seen = rows.first_pair, np.zeros(rows.n_states, bool)
+    front, room = sample_of(rows.n_states, 4), min(rows.n_states // 3, tuning.SMALL_WORLD)
+    for _ in range(tuning.FEW_STEPS):
+        seen[front] = True
+        ends = rows.first_outcome[np.stack([starts[front], starts[front + 1]], 1).ravel()]
+        ahead = rows.successors[gather(ends, np.arange(0, len(ends), 2))[1]]
+        front = np.unique(ahead[~seen[ahead]]).astype(np.int64)
+        if (room := room - len(front)) < 0:
+            return True
+    return False
 
 
 def _goals(problem: Problem, paid: Floats, choices: Ints) -> Flags:
@@ -189,16 +197,16 @@ def _goals(problem: Problem, paid: Floats, choices: Ints) -> Flags:
 def spread(problem: Problem, values: Floats, choices: Ints) -> bool:
     """Lead states to the few where a discounted policy pays more, as if it could stay there.
 
-    Where nearly all states pay the same, those are all that pay more, unless sweeps have carried
-    their news to most states already. Otherwise they are goals, in which it does stay.
+    Where nearly all states pay the same, those are all that pay more. Otherwise they are goals, in
+    which it does stay. Returns False if there are none, or if they are near to every state.
     """
-    paid, sample = problem.rows.rewards[choices], sample_of(len(choices), 500)
-    usual, share = _typical(paid[sample])
-    if share >= 0.9:
-        leads = ((paid > usual) | (choices < 0)) & (_typical(values[sample])[1] > 1 / 3)
+    paid = problem.rows.rewards[choices]
+    sample = np.sort(paid[sample_of(len(choices), 500)])
+    if np.mean(sample == (usual := sample[len(sample) // 2])) >= 0.9:
+        leads = (paid > usual) | (choices < 0)
     else:
         leads = _goals(problem, paid, choices)
-    if not len(bidders := np.flatnonzero(leads)):
+    if not len(bidders := np.flatnonzero(leads)) or _is_small_world(problem.rows):
         return False
     graph = Graph(problem.rows)
     np.copyto(values, np.where(leads, paid, usual) / (1 - problem.discount), where=choices >= 0)

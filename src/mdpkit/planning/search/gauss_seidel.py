@@ -10,8 +10,7 @@ from mdpkit.planning.bellman.stored import StoredOperator
 from mdpkit.planning.bellman.sweeps import prefetch_rows, settled_q
 from mdpkit.planning.evaluation.ordering import AS_NUMBERED
 from mdpkit.planning.evaluation.preconditioned import Aim, Preconditioned
-from mdpkit.planning.search.lines import improve_along, is_a_line
-from mdpkit.planning.tuning import FEW_SWITCHES, LINE_AFTER, REORDER_AFTER
+from mdpkit.planning.tuning import FEW_SWITCHES, REORDER_AFTER
 from mdpkit.runtime.rounding import EPSILON
 from mdpkit.runtime.threads import parallel_map
 
@@ -121,9 +120,6 @@ class GaussSeidel:
 
         A switch counts if it gains well over the aim's slack.
         """
-        along = self._evaluator.evaluations > LINE_AFTER and is_a_line(model.problem.rows)
-        if along and improve_along(model.problem, values, choices):
-            return self._evaluator.goal.count("sweeps along a line", 2)
         spare, worth = values.copy(), 5 * aim.slack
         if not self._swings:
             if self._sweep_in_place(model.problem, values, choices, worth, trips):

@@ -20,9 +20,12 @@ from mdpkit.planning.goal import Goal, Keep
 from mdpkit.planning.graphs.proper_policies import keep_stopping
 from mdpkit.planning.search.action_search import climb
 from mdpkit.planning.search.gauss_seidel import GaussSeidel
+from mdpkit.planning.search.lines import improve_along, is_a_line
 from mdpkit.planning.tuning import (
     FORCING,
     LAGS_IN_A_ROW,
+    LINE_AFTER,
+    LINE_STALLS,
     MANY_ACTIONS,
     MOST_CLIMBS,
     MOVING,
@@ -60,14 +63,20 @@ class Search:
     def _improve(
         self, model: StoredOperator, values: Floats, choices: Ints, aim: Aim, course: Progress
     ) -> None:
-        """Hurry a moving policy along by Gauss-Seidel sweeps, where waiting would cost more."""
+        """Hurry a moving policy along by more than backups, where waiting would cost more."""
         trips, rows = 0 if self._ladder.mixes_fast else TRIPS, model.problem.rows
         if self._ladder.takes_single_rounds:
             if course.lags_in_a_row >= LAGS_IN_A_ROW:
                 # About the cost of a round. A trip reads each pair twice, and not from a copy.
                 trips = min(TRIPS, ROUND * rows.n_states // (3 * len(rows.rewards)) + 1)
             self._ladder.note_waste(course.lags)
-        if trips and not self._many_actions:
+        if not trips or self._many_actions:
+            return
+        # Choices along a line lose digits where stopping is very far off, which shows as stalls.
+        is_due = self._ladder.direct.evaluations > LINE_AFTER and course.stalls < LINE_STALLS
+        if is_due and is_a_line(rows) and improve_along(model.problem, values, choices):
+            self.goal.count("sweeps along a line", 2)
+        else:
             self._gauss_seidel.improve(model, values, choices, aim, trips)
 
     def _advance(
@@ -114,6 +123,7 @@ class Search:
         proper = choices.copy() if discount == 1 else choices
         # A search that has been used starts near a solution, with no better route to spread.
         is_moving, course = not ladder.direct.evaluations, Progress(math.inf, model.problem is None)
+        limits = model.problem.limits() if discount == 1 and model.problem else None
         is_plain = not (self._climbs or model.cost_of_rows)
         backups_suffice = only_back_up = ladder.mixes_fast and is_plain
         if not backups_suffice:
@@ -133,6 +143,8 @@ class Search:
                 if (is_moving or enough is not None) and isinstance(model, StoredOperator):
                     self._improve(model, values, choices, aim, course)
                 self._advance(model, values, choices, proper, aim, is_moving)
+                if limits:  # Rounding can give any value to a policy that all but never stops.
+                    values.clip(*limits, out=values)
             change = model.backup(values, spare, choices)
             values, spare, slack = spare, values, wanted(change, spare, choices)
             residual = residual_of(discount, change, spare, values, slack)
