@@ -44,12 +44,14 @@ class Search:
 
     def __init__(self, model: Operator, goal: Goal) -> None:
         self.goal, self._many_actions, self._climbs = goal, False, False
+        has_choice = False
         if isinstance(model, StoredOperator):
             rows = model.problem.rows
             dear = MANY_ACTIONS * len(rows.successors) * rows.n_states / max(len(rows.rewards), 1)
             self._many_actions = len(rows.successors) > dear
             self._climbs = model.backup_work() > dear
-        self._ladder = Ladder(model, goal, may_spread=not self._many_actions)
+            has_choice = len(rows.rewards) > rows.n_states
+        self._ladder = Ladder(model, goal, may_spread=has_choice and not self._many_actions)
         self._gauss_seidel = GaussSeidel(self._ladder.direct)
 
     def _climb(self, model: Operator, values: Floats, choices: Ints, proper: Ints) -> float | None:
