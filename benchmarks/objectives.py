@@ -183,6 +183,7 @@ def model_of(w: Workload) -> mk.MDP:
 
 
 def average_race(w: Workload) -> Race:
+    mk.solve_average(model_of(w), tol=TOLERANCE)  # The size decides what is compiled.
     seconds, solution = timed(lambda: mk.solve_average(model_of(w), tol=TOLERANCE), 0.3)
 
     def is_right(h: Any) -> bool:
