@@ -65,10 +65,13 @@ class Problem(NamedTuple):
         return free if self.reward_error is None else free & (self.reward_error == 0)
 
     def limits(self) -> tuple[float, float]:
-        """Return the least and the most that a total can be, judging by the rewards' signs."""
-        rewards, ends = self.rows.rewards, self.final_values
-        least = ends.min() if rewards.min(initial=0) >= 0 else -np.inf
-        return least, ends.max() if rewards.max(initial=0) <= 0 else np.inf
+        """Return numbers that no total can pass, judging by the rewards' signs.
+
+        They leave room, since cutting off a rough value at the best ending would erase its slope.
+        """
+        rewards, size = self.rows.rewards, 2 * float(np.abs(self.final_values).max())
+        least = -size if rewards.min(initial=0) >= 0 else -np.inf
+        return least, size if rewards.max(initial=0) <= 0 else np.inf
 
     def first_pairs(self) -> Ints:
         """Return the policy that takes each state's first action."""
