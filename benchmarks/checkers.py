@@ -51,7 +51,8 @@ def main(folder: Path) -> None:
         constants = case["constants"].replace(" ", ",")
         setting = ["--set", constants] * bool(constants)
         command = ["-m", "mdpkit", "solve", path, "--query", query, *setting]
-        run(command)  # fills the compile cache
+        # One untimed run fills the compile cache.
+        subprocess.run([sys.executable, *command], capture_output=True, check=True)
         ours, value = run(command)
         assert abs(value - exact) <= 1e-7 * exact, (case, value)
         theirs, found = run(
