@@ -9,7 +9,6 @@ With names, only those models are timed, and the others keep the times in result
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -20,7 +19,7 @@ import numpy as np
 
 import mdpkit as mk
 from benchmarks.factored_models import MODELS, Growth, pick
-from benchmarks.harness import RESULTS, duration, geometric_mean, publish, table
+from benchmarks.harness import RESULTS, duration, geometric_mean, publish, table, timed
 
 TOLERANCE = 1e-6
 
@@ -36,16 +35,6 @@ LARGER = {
     "parts": (6, 7),
     "pendulum": (635, 15),
 }
-
-
-def timed(work: Callable[[], Any], runs: int) -> tuple[float, Any]:
-    """Return the median seconds of some runs, and the last result."""
-    times = []
-    for _ in range(runs):
-        start, result = time.perf_counter(), None
-        result = work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)), result
 
 
 def improved(model: Any, xp: Any, tables: Any, v: Any) -> tuple:

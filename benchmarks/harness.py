@@ -23,6 +23,16 @@ def median_time(work: Callable[[], Any], seconds: float = 1.0, most: int = 200) 
     return statistics.median(times)
 
 
+def timed(work: Callable[[], Any], runs: int) -> tuple[float, Any]:
+    """Return the median seconds of some runs, and the last result."""
+    times = []
+    for _ in range(runs):
+        start, result = time.perf_counter(), None
+        result = work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
+
+
 def geometric_mean(ratios: Iterable[float]) -> float:
     logs = [math.log(ratio) for ratio in ratios]
     return math.exp(sum(logs) / len(logs))

@@ -7,11 +7,8 @@ its default accuracy: ours is 1e-8 of each state's scale, and Storm's a relative
 
 import argparse
 import csv
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -28,21 +25,14 @@ def load(folder: Path, row: dict[str, str]) -> mk.MDP:
     return mk.load(folder / row["file"], constants=constants, query=row["query"])
 
 
-def timed(method: Callable[[], Any]) -> tuple[float, Any]:
-    """The median of three runs, and the last result."""
-    times = []
-    for _ in range(3):
-        start, result = time.perf_counter(), method()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)), result
-
-
 def time_storm(folder: Path, row: dict[str, str], value: float, cap: float) -> tuple[float, str]:
     """Return the time and name of the quickest sound method that agrees with `value`."""
     best, name = cap, ""
     methods = storm.sound_methods_of(folder / row["file"], row["constants"], row["query"])
     for label, method in methods.items():
-        outcome = isolated(partial(timed, lambda method=method: method()()), 3.3 * best + 0.1)
+        outcome = isolated(
+            partial(harness.timed, lambda method=method: method()(), 3), 3.3 * best + 0.1
+        )
         agrees = not isinstance(outcome, Exception) and np.isclose(outcome[1], value, 2e-6, 0)
         if agrees and outcome[0] < best:
             best, name = outcome[0], label
@@ -51,7 +41,7 @@ def time_storm(folder: Path, row: dict[str, str], value: float, cap: float) -> t
 
 def measure(folder: Path, row: dict[str, str]) -> tuple[list[str], float]:
     mk.solve(mdp := load(folder, row))
-    seconds, solution = timed(partial(mk.solve, mdp))
+    seconds, solution = harness.timed(partial(mk.solve, mdp), 3)
     if row["value"]:
         assert np.isclose(solution.start_value, float(row["value"]), 1e-8, 0), row
     cap = PATIENCE * seconds
