@@ -23,14 +23,15 @@ def median_time(work: Callable[[], Any], seconds: float = 1.0, most: int = 200) 
     return statistics.median(times)
 
 
-def timed(work: Callable[[], Any], runs: int) -> tuple[float, Any]:
-    """Return the median seconds of some runs, and the last result."""
-    times = []
-    for _ in range(runs):
-        start, result = time.perf_counter(), None
-        result = work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times), result
+def timed(work: Callable[[], Any], runs: int, seconds: float = math.inf) -> tuple[float, Any]:
+    """Return the `median_time` of at most `runs` runs, and the last result."""
+    kept: list[Any] = []
+
+    def run() -> None:
+        kept.clear()  # so that two large results are never held at once
+        kept.append(work())
+
+    return median_time(run, seconds, runs), kept[0]
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

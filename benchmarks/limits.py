@@ -20,6 +20,9 @@ import mdpkit as mk
 from benchmarks import harness, storm, workloads
 from benchmarks.isolation import isolated
 
+#: The most runs of one timing.
+RUNS = 5
+
 DISCOUNT = 0.99
 #: The error allowed in the value under a limit (Storm's default), and in a frontier.
 PRECISION, FRONTIER_PRECISIONS = 1e-4, (1e-2, 1e-3, 1e-4)
@@ -69,15 +72,10 @@ def budget(name: str, n: int, seed: int) -> Budget:
     return Budget(work._replace(rewards=work.rewards / rise), raw.spend / run, raw.start, limit)
 
 
-def timed(work: Callable[[], Any], seconds: float) -> tuple[float, Any]:
-    """Return the median time of the runs in `seconds`, at least one, and the answer."""
-    answers = []
-    return harness.median_time(lambda: answers.append(work()), seconds, 5), answers[-1]
-
-
 def capped(work: Callable[[], Any], cap: float) -> tuple[float, Any]:
     """Return a peer's time and answer, or the cap and None."""
-    began, found = time.perf_counter(), isolated(partial(timed, work, min(cap / 8, 0.5)), cap)
+    began = time.perf_counter()
+    found = isolated(partial(harness.timed, work, RUNS, min(cap / 8, 0.5)), cap)
     if isinstance(found, RuntimeError):
         raise found
     return (time.perf_counter() - began, None) if isinstance(found, TimeoutError) else found
@@ -94,8 +92,8 @@ def ratio(theirs: float, answer: Any, ours: float) -> str:
 def one_limit(name: str, n: int, seed: int, cap: float) -> list[str]:
     task = budget(name, n, seed)
     mdp, model, limits = task.model(), task.for_storm(), {"spend": task.limit}
-    exact_time, exact = timed(partial(mk.solve, mdp, limits=limits), 0.5)
-    ours, best = timed(partial(mk.solve, mdp, limits=limits, tol=PRECISION), 0.5)
+    exact_time, exact = harness.timed(partial(mk.solve, mdp, limits=limits), RUNS, 0.5)
+    ours, best = harness.timed(partial(mk.solve, mdp, limits=limits, tol=PRECISION), RUNS, 0.5)
     assert abs(best.start_value - exact.start_value) <= best.error_bound + exact.error_bound
     theirs, value = capped(partial(storm.trade_off, model, task.limit, PRECISION), cap)
     error = "" if value is None else f"{abs(value - exact.start_value):.0e}"
@@ -108,7 +106,7 @@ def one_limit(name: str, n: int, seed: int, cap: float) -> list[str]:
 def one_frontier(name: str, n: int, seed: int, precision: float, cap: float) -> list[str]:
     task = budget(name, n, seed)
     mdp, model = task.model(), task.for_storm()
-    ours, front = timed(partial(mk.frontier, mdp, "spend", tol=precision), 0.5)
+    ours, front = harness.timed(partial(mk.frontier, mdp, "spend", tol=precision), RUNS, 0.5)
     query = partial(storm.trade_off, model, None, precision)
     theirs, corners = capped(query, min(cap, 15 * ours))
     if corners is not None:
